@@ -1,0 +1,2 @@
+{# One row for each column of each table or view that this user can see. #}
+{{ db.columns() }}

@@ -1,0 +1,1 @@
+"""Phenotyping on the OMOP Common Data Model."""

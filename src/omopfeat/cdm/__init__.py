@@ -1,0 +1,1 @@
+"""The CDM's domains, catalog, vocabulary and code sets."""

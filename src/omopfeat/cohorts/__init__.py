@@ -1,0 +1,1 @@
+"""Entries, labels and baselines."""

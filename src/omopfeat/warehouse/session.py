@@ -1,0 +1,78 @@
+"""What omopfeat needs of a database engine."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from omopfeat.warehouse.templates import Query, Sql
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Session(Protocol):
+    """One transaction. A reading session may be used from `workers` threads at once."""
+
+    engine: str
+    workers: int
+
+    def name(self, schema: str, table: str | None = None) -> Sql:
+        """The quoted, unambiguous name of a schema or of a table in it."""
+
+    def text(self, query: Query) -> str:
+        """The SQL that this session sends for a query."""
+
+    def fetch(self, query: Query) -> pa.Table:
+        """The rows of a query."""
+
+    def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
+        """The rows of a `db.per_entry` query: `entry` and `columns` (name to "i4" or "i8")."""
+
+    def seeks(self, table: Sql, column: Sql) -> bool:
+        """Whether the rows with given values of a column can be found without reading them all."""
+
+    def execute(self, query: Query) -> None:
+        """Run a statement in a writing session."""
+
+    def append(self, schema: str, table: str, rows: pa.Table | pa.RecordBatchReader) -> None:
+        """Add rows in bulk, by column name, in a writing session."""
+
+    def cancel(self) -> None:
+        """Stop the queries that other threads have running."""
+
+
+class Database(Protocol):
+    """A database that is connected to only for as long as a session lasts."""
+
+    engine: str
+    label: str
+    """A name for messages, free of credentials."""
+
+    def reading(self) -> AbstractContextManager[Session]:
+        """A read-only session that sees one snapshot."""
+
+    def writing(self) -> AbstractContextManager[Session]:
+        """A session that commits all of its changes, or none if an exception ends it."""
+
+    def migrating(self, schema: str) -> AbstractContextManager["sqlalchemy.Connection"]:
+        """A transaction for Alembic, in which bare table names belong to `schema`."""
+
+
+def concurrently(
+    session: Session, work: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    """Map `work` over `items` on a reading session. An error or Ctrl-C cancels the rest."""
+    with ThreadPoolExecutor(session.workers) as pool:
+        try:
+            return list(pool.map(work, items))
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            session.cancel()
+            raise

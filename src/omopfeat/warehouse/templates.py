@@ -1,0 +1,96 @@
+"""Queries, and their rendering from the templates in `sql/`.
+
+Whatever a template prints becomes a SQL literal, unless it is marked as `Sql`. Text from users or
+their data therefore stays text without anyone having to remember a filter.
+"""
+
+import datetime
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import jinja2
+import numpy as np
+import pyarrow as pa
+from markupsafe import Markup as Sql
+
+from omopfeat import resources
+from omopfeat.errors import InputError
+
+__all__ = ["Query", "Sql", "identifier", "literal", "macros", "render"]
+
+
+@dataclass(frozen=True)
+class Query:
+    """A template with its values. `given` tables travel as parameters: `{{ given('name') }}`."""
+
+    template: str
+    values: Mapping[str, Any] = field(default_factory=dict)
+    given: Mapping[str, pa.Table] = field(default_factory=dict)
+
+
+def identifier(*parts: str) -> Sql:
+    """Quote a name, such as a column or a schema and a table."""
+    return Sql(".".join(_quote(part, '"') for part in parts))
+
+
+def literal(value: object) -> Sql:
+    """Write a value as SQL. A collection becomes a list with commas, or NULL if it is empty."""
+    match value:
+        case Sql():
+            return value
+        case None:
+            return Sql("NULL")
+        case bool():
+            return Sql("TRUE" if value else "FALSE")
+        case int() | np.integer():
+            return Sql(f"({value})" if value < 0 else value)
+        case float() if math.isfinite(value):
+            return Sql(f"CAST('{value}' AS DOUBLE PRECISION)")
+        case datetime.datetime():
+            return Sql(f"TIMESTAMP '{value.isoformat(' ')}'")
+        case datetime.date():
+            return Sql(f"DATE '{value.isoformat()}'")
+        case str():
+            return Sql(_quote(value, "'"))
+        case list() | tuple() | np.ndarray():
+            return Sql(", ".join(map(literal, value)) or "NULL")
+        case jinja2.Undefined():
+            return Sql(str(value))  # raises, and names the missing variable
+    raise TypeError(f"A {type(value).__name__} cannot be written as SQL")
+
+
+def _quote(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise InputError(f"{text!r} holds a NUL character, which SQL cannot carry. Remove it.")
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+@cache
+def _environment(engine: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(resources.folder("sql")),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,  # makes the output of macros `Sql`; `finalize` does the escaping
+        finalize=literal,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["identifier"] = identifier
+    environment.globals["db"] = environment.get_template(f"macros/{engine}.sql").module
+    return environment
+
+
+def macros(engine: str) -> Any:
+    """The macros of one engine, which templates know as `db`."""
+    return _environment(engine).globals["db"]
+
+
+def render(query: Query, engine: str, given: Callable[[str], Sql]) -> str:
+    """The text of a query for one engine. `given` names the relation of a parameter table."""
+    template = _environment(engine).get_template(query.template)
+    text: str = template.render(**query.values, given=given)
+    return text.strip()

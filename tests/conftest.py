@@ -1,0 +1,66 @@
+import os
+import uuid
+from pathlib import Path
+
+import psycopg
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import servers
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def require(present, what):
+    """Skip a test whose prerequisite is absent, except in CI, where that is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    require(folder.is_dir(), "the public data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a real server, without a database name."""
+    require(servers.find_program("initdb"), "PostgreSQL's server programs (initdb)")
+    with servers.postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def new_db(request, tmp_path_factory):
+    """A function from an engine's name to the address of a new, empty database."""
+
+    def create(engine):
+        if engine == "duckdb":
+            return str(tmp_path_factory.mktemp("db") / "omop.duckdb")
+        server, name = request.getfixturevalue("postgres"), f"db_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    return create
+
+
+@pytest.fixture(scope="session", params=["duckdb", "postgres"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def db(new_db, engine):
+    """The address of an empty database, once for each engine."""
+    return new_db(engine)
