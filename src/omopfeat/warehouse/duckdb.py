@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,15 +104,11 @@ class DuckDBSession:
         return render(query, self.engine, lambda name: identifier(f"given_{name}"))
 
     def fetch(self, query: Query) -> pa.Table:
-        with self._cursor() as cursor:
-            for name, table in query.given.items():
-                cursor.register(f"given_{name}", table)
-            statements = cursor.extract_statements(self.text(query))
-            if len(statements) > 1 and not self._writing:
+        with self._cursor(query) as cursor:
+            first, *others = cursor.extract_statements(self.text(query))
+            if others:
                 raise InputError("A query must be one SELECT. Remove the other statements.")
-            for statement in statements:
-                cursor.execute(statement)
-            return cursor.to_arrow_table()
+            return cursor.sql(first).to_arrow_table()
 
     def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
         rows = self.fetch(query)
@@ -122,7 +118,8 @@ class DuckDBSession:
         return True
 
     def execute(self, query: Query) -> None:
-        self.fetch(query)
+        with self._cursor(query) as cursor:
+            cursor.execute(self.text(query))
 
     def append(self, schema: str, table: str, rows: pa.Table | pa.RecordBatchReader) -> None:
         values = {"table": self.name(schema, table)}
@@ -134,21 +131,22 @@ class DuckDBSession:
                 cursor.interrupt()
 
     @contextmanager
-    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        with _explained(self._label):
-            if self._writing:
-                self.connection.execute("SET enable_progress_bar = false")
-                yield self.connection
-                return
-            with closing(self.connection.cursor()) as cursor:
-                cursor.execute("SET enable_progress_bar = false; BEGIN TRANSACTION READ ONLY")
+    def _cursor(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
+        with _explained(self._label), ExitStack() as stack:
+            cursor = self.connection
+            if not self._writing:
+                cursor = stack.enter_context(cursor.cursor())
+                cursor.execute("BEGIN TRANSACTION READ ONLY")
+            cursor.execute("SET enable_progress_bar = false")
+            for name, table in query.given.items():
+                cursor.register(f"given_{name}", table)
+            with self._lock:
+                self._running.add(cursor)
+            try:
+                yield cursor
+            finally:
                 with self._lock:
-                    self._running.add(cursor)
-                try:
-                    yield cursor
-                finally:
-                    with self._lock:
-                        self._running.remove(cursor)
+                    self._running.remove(cursor)
 
 
 @contextmanager
