@@ -1,0 +1,2 @@
+{# Creates a schema. #}
+CREATE SCHEMA IF NOT EXISTS {{ name }}

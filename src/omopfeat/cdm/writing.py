@@ -1,0 +1,152 @@
+"""The one way CDM tables are written: in one transaction, replacing nothing unless told to."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from omopfeat.cdm import spec
+from omopfeat.errors import InputError
+from omopfeat.progress import step
+from omopfeat.warehouse import Query, Session, Sql, Warehouse
+
+SQL_TYPES = {
+    pa.bool_(): "BOOLEAN",
+    pa.int8(): "SMALLINT",
+    pa.int16(): "SMALLINT",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.float64(): "DOUBLE PRECISION",
+    pa.date32(): "DATE",
+    pa.timestamp("us"): "TIMESTAMP",
+    pa.string(): "TEXT",
+    pa.large_string(): "TEXT",
+}
+
+# Besides person_id, which is indexed wherever it occurs.
+INDEXED = {
+    "visit_occurrence": ["visit_concept_id"],
+    "condition_occurrence": ["condition_concept_id"],
+    "drug_exposure": ["drug_concept_id"],
+    "procedure_occurrence": ["procedure_concept_id"],
+    "device_exposure": ["device_concept_id"],
+    "measurement": ["measurement_concept_id"],
+    "observation": ["observation_concept_id"],
+    "note_nlp": ["note_id"],
+    "cohort": ["cohort_definition_id"],
+    "concept": ["concept_id", "concept_code", "vocabulary_id"],
+    "concept_ancestor": ["ancestor_concept_id", "descendant_concept_id"],
+    "concept_relationship": ["concept_id_1", "concept_id_2"],
+    "concept_synonym": ["concept_id"],
+    "drug_strength": ["drug_concept_id"],
+}
+
+
+@contextmanager
+def write_cdm(warehouse: Warehouse, *, replace: bool = False) -> Iterator["CdmWriter"]:
+    """Write CDM tables. They all appear when the block ends, or none does."""
+    with warehouse.database.writing() as session:
+        writer = CdmWriter(session, warehouse, replace)
+        yield writer
+        writer.finish()
+
+
+class CdmWriter:
+    """Creates each table when it is first named.
+
+    A new `person` starts a new CDM and a new `concept` a new vocabulary, so `replace` then removes
+    all the tables of the old one. Their rows would otherwise be read as the new people's.
+    """
+
+    def __init__(self, session: Session, warehouse: Warehouse, replace: bool) -> None:
+        self.session = session
+        self.cdm_schema = warehouse.cdm_schema or "cdm"
+        self.vocab_schema = warehouse.vocab_schema or self.cdm_schema
+        self.removed: list[tuple[str, str]] = []
+        self._replace = replace
+        self._created: dict[tuple[str, str], list[str]] = {}
+        self._old: dict[str, list[dict[str, str]]] = {}
+
+    def schema_of(self, table: str) -> str:
+        return self.vocab_schema if table in spec.VOCABULARY_TABLES else self.cdm_schema
+
+    def append(
+        self, table: str, rows: pa.Table | pa.RecordBatchReader, *, schema: str | None = None
+    ) -> None:
+        """Add rows by column name; columns that they lack are null.
+
+        With `schema`, the table is not one of the CDM's and takes its columns from `rows`. DuckDB
+        skips blocks by their range of person_id, so send the people of one range at a time.
+        """
+        self.create(table, rows.schema if schema else None, schema=schema)
+        if isinstance(rows, pa.Table) and "person_id" in rows.column_names:
+            rows = rows.sort_by("person_id")
+        self.session.append(schema or self.schema_of(table), table, rows)
+
+    def create_all(self) -> None:
+        """Create every table of CDM 5.4 that has not been written yet."""
+        for table in spec.TABLES:
+            self.create(table)
+
+    def create(
+        self, table: str, columns: pa.Schema | None = None, *, schema: str | None = None
+    ) -> Sql:
+        """Create a table unless this writer already has, and return its name."""
+        schema = schema or self.schema_of(table)
+        name = self.session.name(schema, table)
+        if (schema, table) not in self._created:
+            self.make_room([table], schema)
+            columns = columns or spec.TABLES[table]
+            types = {field.name: Sql(SQL_TYPES[field.type]) for field in columns}
+            self.session.execute(Query("load/create_table.sql", {"name": name, "types": types}))
+            self._created[schema, table] = columns.names
+        return name
+
+    def make_room(self, tables: Iterable[str], schema: str | None = None) -> None:
+        """Remove what these tables replace, or refuse. Call it early to refuse early."""
+        for table in tables:
+            place = schema or self.schema_of(table)
+            doomed = {table}
+            if table == "concept":
+                doomed.update(spec.VOCABULARY_TABLES)
+            elif table == "person":
+                doomed.update(spec.TABLES)
+                if not self._replace:  # a vocabulary may be loaded ahead of its CDM
+                    doomed.difference_update(spec.VOCABULARY_TABLES)
+            for old in [old for old in self._old_tables(place) if old["name"].lower() in doomed]:
+                self._remove(place, old)
+
+    def finish(self) -> None:
+        if self.session.engine != "postgres":
+            return
+        with step("Building indexes and statistics", len(self._created)) as advance:
+            for (schema, table), columns in self._created.items():
+                name = self.session.name(schema, table)
+                for column in ("person_id", *INDEXED.get(table, ())):
+                    if column in columns:
+                        values = {"name": name, "column": column}
+                        self.session.execute(Query("load/create_index.sql", values))
+                self.session.execute(Query("load/analyze.sql", {"name": name}))
+                advance()
+
+    def _old_tables(self, schema: str) -> list[dict[str, str]]:
+        """What a schema held before this writer touched it. The schema is created if need be."""
+        if schema not in self._old:
+            values = {"schema": schema, "ignore_case": self.session.engine == "duckdb"}
+            found = self.session.fetch(Query("load/existing_tables.sql", values)).to_pylist()
+            if not found:
+                name = self.session.name(schema)
+                self.session.execute(Query("load/create_schema.sql", {"name": name}))
+            self._old[schema] = [row for row in found if row["name"] is not None]
+        return self._old[schema]
+
+    def _remove(self, schema: str, old: dict[str, str]) -> None:
+        if not self._replace:
+            raise InputError(
+                f"The table {schema}.{old['name']} already exists. Add --replace to replace what "
+                "is there, or choose another --db or --cdm-schema."
+            )
+        values = {"name": self.session.name(schema, old["name"]), "kind": old["kind"]}
+        self.session.execute(Query("load/drop_table.sql", values))
+        self._old[schema].remove(old)
+        self.removed.append((schema, old["name"].lower()))
