@@ -1,0 +1,91 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from omopfeat.errors import InputError
+from omopfeat.files.content import MEGABYTE
+from omopfeat.files.grid import Grid, Required, Row, build, find_header, no_header
+from omopfeat.files.numbers import EXACT_DIGITS
+
+MAX_UNPACKED_BYTES = 1000 * MEGABYTE
+# openpyxl has no error of its own for damage. XML parsers raise kinds of SyntaxError.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
+
+
+def read_workbook(data: bytes, path: Path, required: Required, sheet: str | None) -> Grid:
+    """The named sheet, or else the only visible one that has the required columns."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{path} unpacks to over {MAX_UNPACKED_BYTES // MEGABYTE} MB. "
+                    "Save the sheet as CSV."
+                )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it drops
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+            )
+            return _table(book, path, required, sheet)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged, or is not an Excel workbook ({error}). Save it as XLSX or CSV."
+        ) from None
+
+
+def _table(book: Any, path: Path, required: Required, name: str | None) -> Grid:
+    if name is None:
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    else:
+        wanted = name.strip().casefold()
+        sheets = [sheet for sheet in book.worksheets if sheet.title.strip().casefold() == wanted]
+        if not sheets:
+            raise InputError(f"{path} has no sheet {name!r}. Choose from {book.sheetnames}.")
+    seen: list[list[str]] = []
+    tables = []
+    for sheet in sheets:
+        rows = _rows(sheet)
+        if header := find_header(rows, required, seen):
+            tables.append((sheet.title, header[1], rows))
+    if not tables:
+        raise no_header(str(path), required, seen)
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has the columns in several sheets: {[title for title, *_ in tables]}. "
+            "Name the sheet to read, or save it as a file of its own."
+        )
+    title, names, rows = tables[0]
+    return build(f"{path}, sheet {title!r}", names, rows, workbook_epoch=book.epoch.date())
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs record too small a size, which would cut rows off
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        yield number, ["" if cell.value is None else _text(cell) for cell in cells]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, date):
+        return value.isoformat()[:10]
+    if not isinstance(value, int | float):
+        return str(value)
+    if abs(value) >= 10**EXACT_DIGITS:
+        return f"{value:.{EXACT_DIGITS - 1}E}"  # so that it is known as rounded
+    if value != int(value):
+        return repr(value)
+    # A record number's leading zeros often exist only in its cell's format, such as 00000000.
+    zeros = cell.number_format if re.fullmatch("0+", cell.number_format or "") else ""
+    return str(int(value)).zfill(len(zeros))
