@@ -11,5 +11,6 @@ SET TRANSACTION SNAPSHOT {{ snapshot }};
 SET LOCAL statement_timeout = {{ (timeout * 1000) | round(method='ceil') | int }};
 {% endif %}
 SET LOCAL standard_conforming_strings = on;
+SET LOCAL datestyle = 'ISO, YMD';
 SET LOCAL jit = off;
 SET LOCAL work_mem = '64MB'

@@ -15,3 +15,17 @@ WHERE c.relkind IN ('r', 'v', 'm', 'p', 'f') AND NOT c.relispartition
     AND a.attnum > 0 AND NOT a.attisdropped
     AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
 {% endmacro %}
+
+{% macro number_or_null(text) -%}
+CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?\s*$'
+    THEN CAST({{ text }} AS DOUBLE PRECISION) END
+{%- endmacro %}
+
+{% macro matches(text, pattern) -%}
+({{ text }} ~ {{ pattern }})
+{%- endmacro %}
+
+{# How many of the rising edges are at or below the value. #}
+{% macro bucket(value, edges) -%}
+width_bucket({{ value }}, ARRAY[{{ edges }}])
+{%- endmacro %}

@@ -1,1 +1,112 @@
 """The validated, frozen study."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from omopfeat.errors import InputError
+from omopfeat.study.codes import CodeSet, Icd
+from omopfeat.study.cohort import Cohort, Label
+from omopfeat.study.features import Features
+from omopfeat.study.section import AtLeastOne, Section, Text, suggest
+from omopfeat.study.training import Training
+from omopfeat.study.windows import Window
+
+LARGEST_FILE = 10_000_000
+MOST_WINDOWS = 200
+
+
+class Baseline(Section):
+    """A rule to compare the models with: a code of the set on at least `min_days` days."""
+
+    codes: Text
+    min_days: AtLeastOne = 1
+
+
+class Study(Section):
+    """Who is studied, what is counted and how models are trained. It names no connection."""
+
+    name: Text
+    cohort: Cohort
+    label: Label | None = None
+    windows: Annotated[dict[Text, Window], Field(min_length=1, max_length=MOST_WINDOWS)]
+    features: Features = Features()
+    codes: dict[Text, CodeSet] = Field(default_factory=dict)
+    icd: Icd = Icd()
+    baselines: dict[Text, Baseline] = Field(default_factory=dict)
+    training: Training = Training()
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a study's TOML file."""
+        path = Path(path)
+        try:
+            if path.stat().st_size > LARGEST_FILE:
+                raise InputError(f"{path} is over {LARGEST_FILE:,} bytes, too large for a study.")
+            settings = tomllib.loads(path.read_text("utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"Cannot read the study {path}: {error.strerror}.") from None
+        except UnicodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
+        return cls.from_dict({"name": path.stem} | settings, path.absolute().parent, str(path))
+
+    @classmethod
+    def from_dict(
+        cls, settings: Mapping[str, Any], folder: Path = Path(), source: str = "The study"
+    ) -> Self:
+        """Make a study from the tables of a study file. Paths are relative to `folder`."""
+        try:
+            return cls.model_validate(dict(settings), context={"folder": folder})
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(str(part) for part in first["loc"] if isinstance(part, str))
+            message = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "missing":
+                message = "this is required. Add it."
+            elif first["type"] == "tuple_type":
+                message = f"this is a list. Write it in brackets, as [{first['input']!r}]."
+            elif first["type"] != "value_error":
+                message = f"{message}, and is {first['input']!r:.80}."
+            raise InputError(": ".join(filter(None, [source, place, message]))) from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting, defaults included, in the form that `from_dict` takes."""
+        settings: dict[str, Any] = json.loads(self.model_dump_json(exclude_none=True))
+        return settings
+
+    @property
+    def excluded_codes(self) -> list[str]:
+        """The code sets whose events are never counted as features."""
+        leaks = self.label and not self.label.keep_events and self.label.codes
+        return [*self.features.exclude, *([leaks] if leaks else [])]
+
+    def _references(self) -> Iterator[tuple[str, str | None, Mapping[str, object]]]:
+        yield "cohort.first", self.cohort.first, self.codes
+        yield "label.codes", self.label.codes if self.label else None, self.codes
+        for name in self.features.exclude:
+            yield "features.exclude", name, self.codes
+        for name, baseline in self.baselines.items():
+            yield f"baselines.{name}.codes", baseline.codes, self.codes
+        for key in ("choose_from", "variant_windows"):
+            for name in getattr(self.training, key) or ():
+                yield f"training.{key}", name, self.windows
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for place, name, defined in self._references():
+            if name is not None and name not in defined:
+                raise ValueError(f"{place}: {name!r} is not defined. {suggest(name, [*defined])}")
+        if clash := set(self.baselines) & set(self.training.models):
+            raise ValueError(f"baselines: {min(clash)!r} is also a model's name. Rename it.")
+        if self.label and self.label.column and self.cohort.first:
+            raise ValueError("label.column: a cohort of first events has no columns. Use codes.")
+        if self.features.domains == () and not self.features.demographics:
+            raise ValueError("features: nothing is left to count. Name at least one domain.")
+        return self

@@ -31,18 +31,34 @@ class Section(BaseModel):
                     raise ValueError(f"unknown key {key!r}. {suggest(str(key), known)}")
         return settings
 
+    def exactly_one(self, *keys: str) -> None:
+        if sum(getattr(self, key) is not None for key in keys) != 1:
+            raise ValueError(f"give exactly one of: {', '.join(keys)}.")
 
-def suggest(word: str, known: list[str]) -> str:
-    """Point from a mistyped word to the nearest valid one, or else list them all."""
+    def only_with(self, key: str, *others: str) -> None:
+        """Refuse a setting that would have no effect."""
+        is_set = getattr(self, key) != type(self).model_fields[key].default
+        if is_set and all(getattr(self, other) is None for other in others):
+            raise ValueError(f"{key} only goes with {' or '.join(others)}. Remove it.")
+
+
+def suggest(word: str, known: list[str], most: int = 40) -> str:
+    """Point from a mistyped word to the nearest valid one, or else list up to `most` of them."""
     if nearest := difflib.get_close_matches(word.lower(), known, n=1):
         return f"Did you mean {nearest[0]!r}?"
+    if len(known) > most:
+        return "Check its spelling."
     return f"Choose from: {', '.join(known)}." if known else "There is none to choose from."
 
 
-def _beside_study(path: Path, info: ValidationInfo) -> Path:
+def beside_study(path: Path | str, info: ValidationInfo) -> Path:
+    """Paths in a study file are relative to it."""
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / path
 
 
-StudyPath = Annotated[Path, AfterValidator(_beside_study)]
+StudyPath = Annotated[Path, AfterValidator(beside_study)]
 Id = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Days = Annotated[int, Field(strict=True, ge=0, le=100_000)]
+AtLeastOne = Annotated[int, Field(strict=True, ge=1, le=100_000)]

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from omopfeat.errors import InputError
-from omopfeat.warehouse.session import Database, Session, concurrently
+from omopfeat.warehouse.session import Database, Lookup, Session, concurrently
 from omopfeat.warehouse.templates import Query, Sql, identifier
 
 __all__ = [
     "Database",
+    "Lookup",
     "Query",
     "Session",
     "Sql",

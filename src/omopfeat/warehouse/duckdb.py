@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from omopfeat.errors import DatabaseError, InputError, LockError
+from omopfeat.warehouse.session import Lookup
 from omopfeat.warehouse.templates import Query, Sql, identifier, render
 
 if TYPE_CHECKING:
@@ -114,8 +115,11 @@ class DuckDBSession:
         rows = self.fetch(query)
         return {name: rows[name].to_numpy() for name in ("entry", *columns)}
 
-    def seeks(self, table: Sql, column: Sql) -> bool:
-        return True
+    def lookup(self, relation: Sql) -> Lookup:
+        # DuckDB skips row groups by their least and greatest id, which works on clustered rows.
+        ids = self.fetch(Query("catalog/duckdb_first_people.sql", {"relation": relation}))[0]
+        ids = ids.drop_null().to_numpy()
+        return Lookup.CHEAP if (ids[1:] >= ids[:-1]).all() else Lookup.SCAN
 
     def execute(self, query: Query) -> None:
         with self._cursor(query) as cursor:

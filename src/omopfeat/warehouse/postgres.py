@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from omopfeat.errors import DatabaseError, InputError, LockError
 from omopfeat.warehouse import postgres_wire as wire
+from omopfeat.warehouse.session import Lookup
 from omopfeat.warehouse.templates import Query, Sql, identifier, literal, render
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 COPY_BATCH_ROWS = 65_536
+CHEAP_SCAN_COST = 2_000  # in the planner's units: some 50,000 rows
 
 
 class Postgres:
@@ -127,14 +129,17 @@ class PostgresSession:
             rows = cursor.fetchall()
         return wire.unpack_counts(rows, columns)
 
-    def seeks(self, table: Sql, column: Sql) -> bool:
+    def lookup(self, relation: Sql) -> Lookup:
         # The planner knows of indexes behind views and partitions, where the catalog does not.
         def cost(indexable: bool) -> float:
-            values = {"table": table, "column": column, "indexable": indexable}
+            values = {"relation": relation, "indexable": indexable}
             with self._run(Query("catalog/postgres_lookup_cost.sql", values)) as cursor:
                 return float(cursor.fetchall()[0][0][0]["Plan"]["Total Cost"])
 
-        return cost(indexable=True) * 10 < cost(indexable=False)
+        scan = cost(indexable=False)
+        if cost(indexable=True) * 10 < scan:
+            return Lookup.INDEX
+        return Lookup.CHEAP if scan < CHEAP_SCAN_COST else Lookup.SCAN
 
     def execute(self, query: Query) -> None:
         text, parameters = self._render(query)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from enum import Enum
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class Lookup(Enum):
+    INDEX = "one person at a time, through an index"
+    CHEAP = "by a scan that skips most of the table, or of a table that is small"
+    SCAN = "by reading the whole table"
 
 
 class Session(Protocol):
@@ -35,8 +42,8 @@ class Session(Protocol):
     def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
         """The rows of a `db.per_entry` query: `entry` and `columns` (name to "i4" or "i8")."""
 
-    def seeks(self, table: Sql, column: Sql) -> bool:
-        """Whether the rows with given values of a column can be found without reading them all."""
+    def lookup(self, relation: Sql) -> Lookup:
+        """How a few people's rows are found in a relation with a `person_id`."""
 
     def execute(self, query: Query) -> None:
         """Run a statement in a writing session."""

@@ -19,7 +19,7 @@ from markupsafe import Markup as Sql
 from omopfeat import resources
 from omopfeat.errors import InputError
 
-__all__ = ["Query", "Sql", "identifier", "literal", "macros", "render"]
+__all__ = ["Query", "Sql", "fragment", "identifier", "literal", "render"]
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,14 @@ def _environment(engine: str) -> jinja2.Environment:
     return environment
 
 
-def macros(engine: str) -> Any:
-    """The macros of one engine, which templates know as `db`."""
-    return _environment(engine).globals["db"]
+def fragment(engine: str, macro: str, *arguments: Any) -> Sql:
+    """The SQL of one macro of `macros/cdm.sql`."""
+    module = _environment(engine).get_template("macros/cdm.sql").module
+    text: Sql = getattr(module, macro)(*arguments)
+    return text.strip()
 
 
 def render(query: Query, engine: str, given: Callable[[str], Sql]) -> str:
     """The text of a query for one engine. `given` names the relation of a parameter table."""
     template = _environment(engine).get_template(query.template)
-    text: str = template.render(**query.values, given=given)
-    return text.strip()
+    return template.render(**query.values, given=given).strip()

@@ -1,0 +1,106 @@
+{# Pieces of SQL that several templates share, the same on every engine. #}
+
+{% macro cast(value, kind) -%}
+CAST({{ value }} AS
+{%- if kind == 'integer' %} BIGINT
+{%- elif kind == 'float' %} DOUBLE PRECISION
+{%- elif kind == 'date' %} DATE
+{%- else %} TEXT
+{%- endif %})
+{%- endmacro %}
+
+{# A column as the kind of value that the specification asks for. One of that kind already is left
+   alone, so that its index still serves. A REAL goes through text to become 5.1, not 5.0999999. #}
+{% macro typed(column, kind) -%}
+{% if column.kind == kind -%}
+{{ column.name }}
+{%- elif kind == 'float' and column.kind in ('text', 'padded') -%}
+{{ db.number_or_null(column.name) }}
+{%- elif kind != 'text' and column.kind in ('text', 'padded') -%}
+{% set text %}NULLIF(TRIM({{ column.name }}), ''){% endset %}
+{{ cast(text, kind) }}
+{%- elif kind == 'float' and column.kind == 'real' -%}
+{{ cast(cast(column.name, 'text'), kind) }}
+{%- else -%}
+{{ cast(column.name, kind) }}
+{%- endif %}
+{%- endmacro %}
+
+{% macro first_of(sources, kind) -%}
+{% if not sources -%}
+{{ cast(none, kind) }}
+{%- elif kind == 'float' -%}
+NULLIF({{ typed(sources[0], kind) }}, 'NaN')
+{%- elif sources | length == 1 -%}
+{{ typed(sources[0], kind) }}
+{%- else -%}
+COALESCE({{ typed(sources[0], kind) }}, {{ typed(sources[1], kind) }})
+{%- endif %}
+{%- endmacro %}
+
+{# A table with plain names and types. Planners flatten it into the query around it. #}
+{% macro view(table, columns, until) -%}
+{% if until %}(SELECT * FROM {% endif -%}
+(SELECT
+{% for alias, kind, sources in columns %}
+        {{ first_of(sources, kind) }} AS {{ alias }}{% if not loop.last %},{% endif +%}
+{% endfor %}
+    {%+ if table %}FROM {{ table }}{% else %}WHERE FALSE{% endif %})
+{%- if until %} AS dated WHERE event_date <= {{ until }}){% endif %}
+{%- endmacro %}
+
+{# Whether the event t lies in any window of the entry e. #}
+{% macro in_spans(spans) -%}
+t.event_date IS NOT NULL
+{%- if spans.first_day is not none %} AND t.event_date >= e.index_date + {{ spans.first_day }}{% endif %}
+{%- if spans.last_day is not none %} AND t.event_date <= e.index_date + {{ spans.last_day }}{% endif %}
+{%- endmacro %}
+
+{# The span of the entry e that holds the event t. #}
+{% macro span(spans) -%}
+{% set day %}t.event_date - e.index_date{% endset %}
+{% if spans.edges %}{{ db.bucket(day, spans.edges) }}{% else %}0{% endif %}
+{%- endmacro %}
+
+{% macro coded_events(cdm, domain) -%}
+{{ cdm.events(domain, 'source_concept_id', 'source_value', 'value_as_number') }}
+{%- endmacro %}
+
+{# All that decides whether the event t belongs to a code set, as one text. #}
+{% macro coding(changeover) -%}
+concat_ws('|', COALESCE(t.concept_id, 0), COALESCE(t.source_concept_id, 0),
+    CASE WHEN t.value_as_number IS NULL THEN 0 ELSE 1 END,
+    {%+ if changeover %}CASE WHEN t.event_date >= {{ changeover }} THEN 1 ELSE 0 END{% else %}0{% endif %},
+    COALESCE(t.source_value, ''))
+{%- endmacro %}
+
+{# Whether the event t is one of the matched ones. Its concept spares most rows the text. #}
+{% macro is_matched(matched) -%}
+COALESCE(CASE WHEN COALESCE(t.concept_id, 0) IN ({{ matched.concept_ids }})
+    THEN {{ coding(matched.changeover) }} END IN ({{ matched.codings }}), FALSE)
+{%- endmacro %}
+
+{# The person and date of each event of a code set, from every table that has one. #}
+{% macro matched_events(cdm, matches) -%}
+(
+{% for domain, matched in matches.items() %}
+    SELECT t.person_id, t.event_date
+    FROM {{ coded_events(cdm, domain) }} AS t
+    WHERE {{ is_matched(matched) }}
+{% if not loop.last %}
+    UNION ALL
+{% endif %}
+{% else %}
+    SELECT CAST(NULL AS BIGINT) AS person_id, CAST(NULL AS DATE) AS event_date WHERE FALSE
+{% endfor %}
+)
+{%- endmacro %}
+
+{# The unit of the measurement t. Its text tells units apart where they have no concept. #}
+{% macro unit_concept_id() -%}
+COALESCE(t.unit_concept_id, 0)
+{%- endmacro %}
+
+{% macro unit() -%}
+CASE WHEN {{ unit_concept_id() }} = 0 THEN COALESCE(TRIM(t.unit_source_value), '') ELSE '' END
+{%- endmacro %}

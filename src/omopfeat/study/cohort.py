@@ -1,0 +1,99 @@
+"""The [cohort] and [label] tables of a study."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from omopfeat.study.section import AtLeastOne, Days, Id, Section, StudyPath, Text
+from omopfeat.study.windows import Window
+
+
+class Cohort(Section):
+    """Where the entries come from."""
+
+    table: Text | None = None
+    file: StudyPath | None = None
+    sql: Text | None = None
+    first: Text | None = None
+    person_id: Text | None = None
+    index_date: Text | None = None
+    person_source_value: Text | None = None
+    cohort_definition_id: Id | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: Text | None = None
+    observed_before: Days | None = None
+    observed_after: Days | None = None
+
+    @property
+    def person_columns(self) -> list[str]:
+        """The names that the column of people may have."""
+        named = self.person_source_value or self.person_id
+        return [named] if named else ["person_id", "subject_id"]
+
+    @property
+    def date_columns(self) -> list[str]:
+        return [self.index_date] if self.index_date else ["index_date", "cohort_start_date"]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.exactly_one("table", "file", "sql", "first")
+        self.only_with("cohort_definition_id", "table", "sql")
+        self.only_with("person_source_value", "table", "file", "sql")
+        self.only_with("date_order", "file")
+        self.only_with("sheet", "file")
+        if self.person_id and self.person_source_value:
+            raise ValueError("give person_id or person_source_value, not both.")
+        return self
+
+
+def label_text(value: Any) -> str:
+    """A label's value as it is compared: without case, padding or a spreadsheet's ".0"."""
+    if not isinstance(value, str | int | float):
+        raise ValueError(f"{value!r} cannot be a label's value. Use text or a number.")
+    text = " ".join(str(value).split()).casefold()
+    whole, point, fraction = text.partition(".")
+    return whole if point and whole.lstrip("-").isdigit() and not fraction.strip("0") else text
+
+
+LabelValues = tuple[Annotated[str, BeforeValidator(label_text)], ...]
+
+
+class Label(Section):
+    """What makes an entry a case: a column's value, or an event in a window."""
+
+    column: Text | None = None
+    positive: LabelValues | None = None
+    negative: LabelValues | None = None
+    codes: Text | None = None
+    table: Text | None = None
+    cohort_definition_id: Id | None = None
+    window: Window | None = None
+    min_days: AtLeastOne = 1
+    require_follow_up: bool = False
+    keep_events: bool = False
+
+    @property
+    def values(self) -> dict[str, bool]:
+        """The class of each value of the column."""
+        usual = dict.fromkeys(("1", "true", "t", "yes", "y"), True)
+        usual |= dict.fromkeys(("0", "false", "f", "no", "n"), False)
+        given = {True: self.positive, False: self.negative}
+        classes = {value: case for value, case in usual.items() if given[case] is None}
+        return classes | {value: case for case in given for value in given[case] or ()}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.exactly_one("column", "codes", "table")
+        for key in ("positive", "negative"):
+            self.only_with(key, "column")
+        for key in ("window", "min_days", "require_follow_up"):
+            self.only_with(key, "codes", "table")
+        self.only_with("keep_events", "codes")
+        self.only_with("cohort_definition_id", "table")
+        if both := set(self.positive or ()) & set(self.negative or ()):
+            raise ValueError(f"{min(both)!r} is both positive and negative. Remove one.")
+        if not self.column and self.window is None:
+            raise ValueError("add the days in which the event counts, as window = [1, 365].")
+        if self.require_follow_up and self.window and self.window[1] == float("inf"):
+            raise ValueError("no one is followed up for ever. Give the window a last day.")
+        return self
