@@ -2,14 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
+from omopfeat.study.learners import SETTINGS, Share
 from omopfeat.study.section import Section, suggest
 
-MODELS = ("lasso", "rf", "gbm", "xgb")
+MODELS = tuple(SETTINGS)
 VARIANTS = ("plain", "smote", "pca")
 
-Share = Annotated[float, Field(strict=True, gt=0, le=1)]
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
@@ -32,7 +32,7 @@ Threshold = Literal["f1", "youden"] | Share | Target
 class Training(Section):
     """Which models to train, and how to split, choose and evaluate."""
 
-    models: Names = MODELS
+    models: Names = ("lasso", "rf", "gbm", "xgb")
     variants: Names = ("plain",)
     variant_windows: Names | None = None
     threshold: Threshold = "f1"
@@ -43,7 +43,7 @@ class Training(Section):
     folds: Annotated[int, Field(strict=True, ge=2, le=100)] = 5
     bootstraps: Annotated[int, Field(strict=True, ge=0, le=100_000)] = 1000
     tune: Annotated[bool, Field(strict=True)] = False
-    settings: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
     def variants_in(self, window: str) -> tuple[str, ...]:
         """The variants to train in one window."""
@@ -75,11 +75,30 @@ class Training(Section):
             "{ precision = 0.9 } or { recall = 0.9 }."
         )
 
+    @field_validator("settings")
+    @classmethod
+    def _valid_settings(cls, tables: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        # The tables are kept as written, since tuning varies only what the study leaves unset.
+        for name, table in tables.items():
+            if name not in SETTINGS:
+                raise ValueError(f"unknown model {name!r}. {suggest(name, list(MODELS))}")
+            try:
+                SETTINGS[name].model_validate(table)
+            except ValidationError as error:
+                problems = error.errors()
+                if not problems[0]["loc"]:
+                    raise ValueError(f"{name}: {problems[0]['ctx']['error']}") from None
+                key = problems[0]["loc"][0]
+                wanted = " or ".join(
+                    problem["msg"].removeprefix("Input should be ")
+                    for problem in problems
+                    if problem["loc"][0] == key
+                )
+                raise ValueError(f"{name}.{key} is {table[str(key)]!r}. Use {wanted}.") from None
+        return tables
+
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        for name in self.settings:
-            if name not in MODELS:
-                raise ValueError(f"settings names no model {name!r}. {suggest(name, list(MODELS))}")
+    def _something_to_choose_from(self) -> Self:
         if self.choose_from and not any(map(self.variants_in, self.choose_from)):
             raise ValueError(
                 'no model is trained in the windows of choose_from. Add "plain" to variants, '

@@ -1,0 +1,164 @@
+"""Each kind of model: how its estimator is fitted, and turned into steps of plain numbers.
+
+A new model is a class here with an entry in `LEARNERS`, and its settings in `study.learners`.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.model_selection import ParameterGrid
+from xgboost import XGBClassifier
+from xgboost.callback import TrainingCallback
+
+from omopfeat.evaluation.splits import Floats
+from omopfeat.models.estimators import Forest, Lasso
+from omopfeat.models.preparation import Sample
+from omopfeat.models.steps import LEAF, Linear, LogOdds, Step, Trees
+from omopfeat.models.workers import check_stop
+from omopfeat.study.learners import SETTINGS
+from omopfeat.study.training import Training
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Steps from a sample's features to log-odds, and how much each feature matters.
+
+    `signs` says which way each feature pushes, for a model in which it has one way.
+    """
+
+    steps: tuple[Step, ...]
+    importance: Floats
+    signs: Floats | None = None
+
+
+class Learner(ABC):
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # what `tune` tries
+    patience: ClassVar[int | None] = None  # candidates without gain that end the search
+
+    @abstractmethod
+    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit: ...
+
+    def candidates(self, method: str, sample: Sample, training: Training) -> list[Settings]:
+        """The settings to compare on the folds. What the study sets is never varied."""
+        given = training.settings.get(method, {})
+        settings = SETTINGS[method].model_validate(given).model_dump()
+        free = {key: tries for key, tries in self.grid.items() if key not in given}
+        return [settings | point for point in ParameterGrid(free if training.tune else {})]
+
+    def in_folds(self, settings: Settings) -> Settings:
+        """The settings of the fits that give out-of-fold predictions."""
+        return settings
+
+
+class LassoLearner(Learner):
+    patience = 2
+
+    def candidates(self, method: str, sample: Sample, training: Training) -> list[Settings]:
+        [settings] = super().candidates(method, sample, training)
+        if settings["penalty"] is not None:
+            return [settings]
+        largest = max(Lasso.largest_penalty(sample.X, sample.y), 1e-6)
+        return [{"penalty": largest * 0.7**step} for step in range(1, 20)]
+
+    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
+        lasso = Lasso(**settings, random_state=seed).fit(sample.X, sample.y)
+        steps = (Linear(lasso.coef_, lasso.intercept_),)
+        return Fit(steps, lasso.feature_importances_, np.sign(lasso.coef_))
+
+
+class ForestLearner(Learner):
+    grid: ClassVar = {"max_features": ["sqrt", 0.15], "min_samples_leaf": [1, 3, 10]}
+
+    def in_folds(self, settings: Settings) -> Settings:
+        # More trees only smooth a forest, so smaller ones can stand in for it.
+        trees = settings["n_estimators"]
+        return settings | {"n_estimators": min(trees, max(100, trees // 5))}
+
+    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
+        forest = Forest(**settings, random_state=seed).fit(sample.X, sample.y, sample.groups)
+        trees = [_nodes(tree.tree_, 1 / forest.n_estimators) for tree in forest.estimators_]
+        margin = min(sample.y.mean(), 1 - sample.y.mean()) / 10
+        return Fit((Trees.join(trees, 0.0), LogOdds(float(margin))), forest.feature_importances_)
+
+
+class BoostingLearner(Learner):
+    grid: ClassVar = {"max_depth": [2, 3, 5], "n_estimators": [100, 300]}
+
+    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
+        model = GradientBoostingClassifier(**settings, random_state=seed)
+        model.fit(sample.X, sample.y, monitor=lambda *_: check_stop())
+        trees = [_nodes(tree.tree_, model.learning_rate) for tree in model.estimators_[:, 0]]
+        prior = float(special.logit(sample.y.mean()))
+        return Fit((Trees.join(trees, prior),), model.feature_importances_)
+
+
+class _Stoppable(TrainingCallback):
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        check_stop()
+        return False
+
+
+class XGBoostLearner(Learner):
+    grid: ClassVar = {"max_depth": [2, 4, 6], "n_estimators": [150, 400]}
+
+    def estimator(self, sample: Sample, settings: Settings, seed: int) -> XGBClassifier:
+        return XGBClassifier(
+            **settings,
+            base_score=float(sample.y.mean()),
+            missing=0,  # as it reads a sparse zero, so that dense and sparse input agree
+            importance_type="total_gain",
+            n_jobs=1,
+            random_state=seed,
+            callbacks=[_Stoppable()],
+        )
+
+    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
+        model = self.estimator(sample, settings, seed).fit(sample.X, sample.y)
+        saved = json.loads(model.get_booster().save_raw("json"))
+        trees = map(_xgboost_nodes, saved["learner"]["gradient_booster"]["model"]["trees"])
+        steps = (Trees.join(list(trees), float(special.logit(sample.y.mean()))),)
+        return Fit(steps, model.feature_importances_.astype(np.float64))
+
+
+LEARNERS: dict[str, Learner] = {
+    "lasso": LassoLearner(),
+    "rf": ForestLearner(),
+    "gbm": BoostingLearner(),
+    "xgb": XGBoostLearner(),
+}
+
+
+def _nodes(tree: Any, weight: float) -> list[NDArray[Any]]:
+    """A scikit-learn tree's nodes. The last of a leaf's values is its score or share of cases."""
+    value = np.where(tree.children_left == LEAF, tree.value[:, 0, -1] * weight, tree.threshold)
+    return [tree.feature, tree.children_left, tree.children_right, value]
+
+
+def _xgboost_nodes(tree: Mapping[str, Any]) -> list[NDArray[Any]]:
+    """An XGBoost tree's nodes.
+
+    A split there sends zeros their own way, whichever side of the cut they lie on. So each node
+    becomes three: is the value below zero, is it zero, and then the split itself.
+    """
+    left, right = 3 * np.array(tree["left_children"]), 3 * np.array(tree["right_children"])
+    cut = np.array(tree["split_conditions"], dtype=np.float32)  # or a leaf's value
+    first, leaf = 3 * np.arange(len(cut)), left < 0
+    zeros_go = np.where(tree["default_left"], left, right)
+    zero, down = np.zeros_like(cut), np.float32(-np.inf)
+    # XGBoost asks "less than" and we ask "at most", so cuts move down to the next float.
+    cuts = [np.nextafter(zero, down), zero, np.nextafter(cut, down)]
+    return [
+        np.repeat(tree["split_indices"], 3),
+        np.where(leaf, LEAF, [first + 2, zeros_go, left]).T.ravel(),
+        np.where(leaf, LEAF, [first + 1, first + 2, right]).T.ravel(),
+        np.where(leaf, cut, cuts).T.ravel(),
+    ]
