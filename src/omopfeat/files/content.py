@@ -29,11 +29,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """The text of a file in Unicode or Windows-1252."""
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    # Among all code pages, the few accents in a table of numbers would be a matter of luck.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=10)
-    best = match.best()
-    if best is None or "\0" in str(best):
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return str(best)
+    # A fixed order, after any byte-order mark: statistical detectors misjudge the few accents
+    # in a table of numbers, even in valid UTF-8.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{path} is not plain text: it holds NUL characters. Save it as UTF-8, uncompressed."
+        )
+    return text

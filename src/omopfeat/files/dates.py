@@ -16,6 +16,7 @@ EXCEL_EPOCH = date(1899, 12, 30)
 _TIME = (
     r"(?i)(T|,? +(at )?|:)\d{1,2}:\d\d(:\d\d([.,:]\d+)?)?( ?[ap]\.?m\.?)?"
     r"( ?(Z|[A-Z]{1,3}T|UTC))?( ?[+-]\d\d(:?\d\d)?)?"
+    r"| \d\d\.\d\d\.\d\d\.\d+( [ap]m)?$"  # Oracle's
 )
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -47,8 +48,7 @@ def to_dates(
 ) -> pa.Array:
     """Dates. With no `order`, the column's own values must settle it."""
     column = column.without_missing()
-    if pc.any(pc.match_substring(column.cells, ":")).as_py():
-        column = column.with_cells(pc.replace_substring_regex(column.cells, _TIME, ""))
+    column = column.with_cells(pc.replace_substring_regex(column.cells, _TIME, ""))
     year_last = {text: match for text in column.distinct() if (match := _YEAR_LAST.fullmatch(text))}
     chosen = order or _infer_order(column, year_last, setting)
 
@@ -67,7 +67,7 @@ def to_dates(
 
     dates = column.convert(parse, pa.date32())
     if workbook_epoch and year_last:
-        _refuse_half_converted(column, dates)
+        _refuse_half_converted(column, dates, list(year_last))
     return dates
 
 
@@ -147,9 +147,9 @@ def _full_year(digits: str) -> int:
     raise CellError(f"could be in 19{digits} or 20{digits}. Write years with four digits.")
 
 
-def _refuse_half_converted(column: Column, dates: pa.Array) -> None:
+def _refuse_half_converted(column: Column, dates: pa.Array, year_last: list[str]) -> None:
     """Given dates in a foreign order, Excel swaps those it can and leaves the rest as text."""
-    as_text = column.matching(f"^{_YEAR_LAST.pattern}$")
+    as_text = pc.is_in(column.cells, pa.array(year_last))
     converted = pc.unique(dates.filter(column.matching(r"^\d{4}-"))).to_pylist()
     if (
         pc.min(pc.day(dates.filter(as_text))).as_py() > 12

@@ -4,11 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from omopfeat.errors import InputError
 from omopfeat.files.content import decode
-from omopfeat.files.grid import Grid, Required, Row, build, find_header, no_header
+from omopfeat.files.grid import HEADER_WITHIN, Grid, Required, Row, build, find_header, no_header
+
+_HEADER_LENGTH = 100_000  # characters searched in each line
 
 
 def read_delimited(data: bytes, path: Path, required: Required) -> Grid:
@@ -17,9 +20,10 @@ def read_delimited(data: bytes, path: Path, required: Required) -> Grid:
     declared = re.match(rb'"?sep=([\t -~])', data, re.IGNORECASE)
     seen: list[list[str]] = []
     found = []
+    head = [line[:_HEADER_LENGTH] for line in islice(_lines(data), HEADER_WITHIN)]
     for delimiter in declared[1].decode() if declared else ",;\t|":
-        # Each line is split on its own, so that a stray quote in a title hides nothing.
-        top = ((n, _split(line, delimiter)) for n, line in enumerate(_lines(data), 1))
+        # Each line gets a fresh start, so that a stray quote in a title hides nothing.
+        top = ((n + 1, _split(head[n:], delimiter)) for n in range(len(head)))
         if header := find_header(top, required, seen):
             found.append((delimiter, *header))
     if not found:
@@ -33,9 +37,12 @@ def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=None)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    line = line[: csv.field_size_limit()]
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+def _split(lines: list[str], delimiter: str) -> list[str]:
+    """The first row of some lines. A header whose names are wrapped takes several."""
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
 
 
 def _rows(data: bytes, path: Path, delimiter: str, first: int) -> Iterator[Row]:

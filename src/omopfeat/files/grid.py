@@ -1,6 +1,7 @@
 """Finding the table among a file's rows: its header, its data, and what is only decoration."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -21,11 +22,15 @@ Required = Sequence[Sequence[str]]
 Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 _PADDING = " \t\r\n\x1a\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
-_SUMMARY = re.compile(
-    r"(?i)(grand |sub)?totals?( .*|:.*)?|(sum|count|n) ?([:=].*)?|end"
-    r"|\(?\d+ (rows?|records?|patients?|cases?|entries)\b.*"
+_THINGS = r"(rows?|records?|patients?|cases?|entries|count)"
+_TOTAL = re.compile(
+    rf"(?i)((grand |sub)?totals?( {_THINGS})?|sum|count|n ?[:=]) ?[:=]? ?[\d,.]*( {_THINGS})?"
+    rf"|\(?[\d,.]+ {_THINGS}( affected| selected)?[.)]?"
 )
-_PROSE = re.compile(r"[#*].*|.*[^\W\d]{2}(: | [^\W\d]{2}| \d{1,4}[-/.]\d\d?[-/.]| \d+ of ).*", re.S)
+_REMARK = re.compile(
+    r"(?i)(#|\*+) .*|(generated|exported|printed|created) (on|at|by) .*|source: .*"
+)
+_PROSE = re.compile(r"[^\W\d]{2}(: | [^\W\d]{2}| \d{1,4}[-/.]\d\d?[-/.]| \d+ of )")
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Grid:
 
 def key(name: str) -> str:
     """What the spellings of a header have in common."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
 def absent(header: Sequence[str], required: Required) -> list[Sequence[str]]:
@@ -102,13 +107,13 @@ def build(
     def count(flags: pa.Array) -> NDArray[np.int32]:
         running = np.zeros(len(flags) + 1, np.int32)
         np.cumsum(flags.fill_null(False).to_numpy(zero_copy_only=False), out=running[1:])
-        return np.diff(running[offsets])
+        return running[offsets[1:]] - running[starts]
 
     def column(position: int, among: NDArray[np.intp]) -> pa.Array:
         return values.take(pa.array(starts[among] + position, mask=lengths[among] <= position))
 
     # Blank rows and rules of dashes say nothing, and paged reports repeat their header.
-    filled = count(pc.not_equal(pc.ascii_ltrim(values, "-=+_ "), ""))
+    filled = count(pc.not_equal(pc.ascii_ltrim(values, "-=+_` "), ""))
     names = clean(pa.array(header, pa.string())).drop_null()
     repeated = count(pc.is_in(values, names)) == len(names)
     kept = np.flatnonzero((filled > 0) & ~repeated)
@@ -159,12 +164,13 @@ def _collect(source: str, rows: Iterator[Row]) -> tuple[NDArray[np.int64], pa.La
 
 def _is_footer(cells: list[str | None], header: list[str]) -> bool:
     """A total, or a remark on its own at the left. Anything else is data, even if it is bad."""
-    left = next(position for position, name in enumerate(header) if name.strip())
-    filled = [cell for cell in cells if cell]
-    if not any(cells[: left + 1]):
+    named = [position for position, name in enumerate(header) if name.strip()]
+    if not any(cells[: named[0] + 1]):
         return False
-    if _SUMMARY.fullmatch(filled[0]):
-        return True
-    # Commas in a remark split it into cells, but leave it fewer than a row of data has.
-    alone = len(filled) == 1 or len(cells) < len(header)
-    return alone and sum(map(bool, header)) > 1 and bool(_PROSE.fullmatch(filled[0][:200]))
+    first, *others = (cell[:200] for cell in cells if cell)
+    if 1 + len(others) >= len(named):  # as full as a row of data
+        return not others and bool(_TOTAL.fullmatch(first))
+    if _TOTAL.fullmatch(first):
+        return all(re.fullmatch(r"-?[\d\s,.]+%?", cell) for cell in others)
+    # A remark with commas falls into several cells, so there only its opening words can tell.
+    return bool(_REMARK.match(first) or (not others and _PROSE.search(first)))

@@ -69,14 +69,14 @@ def to_record_numbers(column: Column) -> pa.Array:
 
 
 def without_zero_fraction(cells: pa.Array) -> pa.Array:
-    """Whole numbers that passed through a float: 1.0 as 1."""
-    if not pc.any(pc.ends_with(cells, ".0")).as_py():
+    """Whole numbers that passed through a float: 1.0 and 1E+00 as 1."""
+    if not pc.any(pc.or_(pc.ends_with(cells, ".0"), pc.ends_with(cells, "+00"))).as_py():
         return cells
-    return pc.replace_substring_regex(cells, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
+    return pc.replace_substring_regex(cells, r"^(-?(?:0|[1-9]\d*))(\.0|(\.0+)?[eE]\+00)$", r"\1")
 
 
-def to_numbers(column: Column, decimal_marks: Callable[[], set[str]]) -> pa.Array:
-    """Floats. `decimal_marks` is asked what the file uses only for the likes of 1,500."""
+def to_numbers(column: Column, decimal_marks: Callable[[str], set[str]]) -> pa.Array:
+    """Floats. `decimal_marks` gets the mark in the likes of 1,500, and says what the file uses."""
 
     def parse(text: str) -> float:
         readings = _readings(text)
@@ -84,7 +84,9 @@ def to_numbers(column: Column, decimal_marks: Callable[[], set[str]]) -> pa.Arra
             raise CellError("is not a number. Write the number alone, or leave the cell blank.")
         if len(set(readings.values())) == 1:
             return float(next(iter(readings.values())))
-        if len(marks := decimal_marks()) == 1:
+        if "e" in text.lower() and "." in text:
+            return float(readings["."])
+        if len(marks := decimal_marks("." if "." in text else ",")) == 1:
             return float(readings[min(marks)])
         small, large = sorted(readings.values(), key=abs)
         raise CellError(f"is either {large} or a fraction. Write {large}, or add a zero: {small}0.")
@@ -114,6 +116,8 @@ def _readings(text: str) -> dict[str, Decimal]:
 
 
 def _unrounded(column: Column) -> Column:
+    if pc.all(pc.ascii_is_decimal(pc.replace_substring(column.cells, "-", ""))).as_py():
+        return column  # the usual case, spared the patterns
     column = column.without_missing()
 
     def spell_out(text: str) -> str:

@@ -1,8 +1,9 @@
 """Tables as people save them: cohorts, labels, ranges and verdicts."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,7 @@ from omopfeat.files.grid import Grid, Required, absent, key, no_header
 from omopfeat.files.parquet import read_parquet
 from omopfeat.files.workbook import read_workbook
 
-MAX_BYTES = 500 * MEGABYTE
+MAX_BYTES = 250 * MEGABYTE
 
 Names = str | Sequence[str]
 
@@ -78,24 +79,23 @@ class Sheet:
 
     def texts(self, names: Names) -> pa.Array:
         """Stripped text, with 1.0 as "1". NA is text like any other."""
-        return numbers.without_zero_fraction(self._column(names).cells)
+        column = self._column(names)
+        # macOS writes an accent as a character of its own.
+        foreign = pc.if_else(pc.string_is_ascii(column.cells), None, column.cells)
+        composed = column.with_cells(foreign).convert(partial(normalize, "NFC"), pa.string())
+        return numbers.without_zero_fraction(pc.coalesce(composed, column.cells))
 
     def numbers(self, names: Names, *, beside: Sequence[Names] = ()) -> pa.Array:
         """float64. The columns `beside` help to tell what 1,500 means."""
         column = self._column(names).without_missing()
 
         @cache
-        def decimal_marks() -> set[str]:
+        def decimal_marks(mark: str) -> set[str]:
+            if mark == "." and self._grid.delimiter is None:
+                return {"."}
             columns = [column, *(self._column(other) for other in beside if self.has(other))]
             marks = set().union(*map(numbers.decimal_marks_in, columns))
-            if self._grid.delimiter not in (",", None):
-                return marks
-            # Here a point is a decimal point, but a comma in 1,500 needs some cell to say so.
-            grouped = pc.any(column.matching(r"^[+-]?[1-9]\d{0,2},\d{3}$")).as_py()
-            if grouped:
-                dotted = pc.any(column.matching(r"^[+-]?[1-9]\d{0,2}\.\d{3}$")).as_py()
-                return set() if dotted and "," in marks else marks
-            return marks | {"."}
+            return marks | {"."} if (mark, self._grid.delimiter) == (".", ",") else marks
 
         return numbers.to_numbers(column, decimal_marks)
 
@@ -115,6 +115,7 @@ class Sheet:
             if pc.any(pc.starts_with(cells, '="')).as_py():
                 cells = pc.replace_substring_regex(cells, r'^="([^"]+)"$', r"\1")
             return Column(header[positions[0]].strip(), cells, self._place, self._grid.lines)
+        # The header counts as found, so the message lists its names.
         raise no_header(self._grid.source, [_alternatives(names), header], [header])
 
 

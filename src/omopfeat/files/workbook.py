@@ -65,7 +65,9 @@ def _table(book: Any, path: Path, required: Required, name: str | None) -> Grid:
             "Name the sheet to read, or save it as a file of its own."
         )
     title, names, rows = tables[0]
-    return build(f"{path}, sheet {title!r}", names, rows, workbook_epoch=book.epoch.date())
+    width = max(position for position, text in enumerate(names, 1) if text.strip())
+    rows = ((number, cells[:width]) for number, cells in rows)  # notes beside the table
+    return build(f"{path}, sheet {title!r}", names[:width], rows, workbook_epoch=book.epoch.date())
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
