@@ -15,7 +15,7 @@ EXCEL_EPOCH = date(1899, 12, 30)
 # A time of day with its zone, wherever it stands. The date is taken as written.
 _TIME = (
     r"(?i)(T|,? +(at )?|:)\d{1,2}:\d\d(:\d\d([.,:]\d+)?)?( ?[ap]\.?m\.?)?"
-    r"( ?(Z|[A-Z]{1,3}T|UTC))?( ?[+-]\d\d(:?\d\d)?)?"
+    r"( ?(Z|UTC|[A-Z]{1,3}T))?( ?[+-]\d\d(:?\d\d)?)?"
     r"| \d\d\.\d\d\.\d\d\.\d+( [ap]m)?$"  # Oracle's
 )
 _MONTH_NAMES = (

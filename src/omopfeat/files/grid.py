@@ -107,7 +107,7 @@ def build(
     def count(flags: pa.Array) -> NDArray[np.int32]:
         running = np.zeros(len(flags) + 1, np.int32)
         np.cumsum(flags.fill_null(False).to_numpy(zero_copy_only=False), out=running[1:])
-        return running[offsets[1:]] - running[starts]
+        return np.asarray(np.diff(running[offsets]))
 
     def column(position: int, among: NDArray[np.intp]) -> pa.Array:
         return values.take(pa.array(starts[among] + position, mask=lengths[among] <= position))

@@ -16,8 +16,19 @@ from omopfeat.files.grid import Grid, Required, Row, build, find_header, no_head
 from omopfeat.files.numbers import EXACT_DIGITS
 
 MAX_UNPACKED_BYTES = 1000 * MEGABYTE
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 # openpyxl has no error of its own for damage. XML parsers raise kinds of SyntaxError.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    EOFError,
+    RuntimeError,
+    zlib.error,
+    LookupError,
+    OSError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
 
 
 def read_workbook(data: bytes, path: Path, required: Required, sheet: str | None) -> Grid:
@@ -56,7 +67,7 @@ def _table(book: Any, path: Path, required: Required, name: str | None) -> Grid:
     for sheet in sheets:
         rows = _rows(sheet)
         if header := find_header(rows, required, seen):
-            tables.append((sheet.title, header[1], rows))
+            tables.append((sheet.title, header[1], _fill_merged(sheet, rows)))
     if not tables:
         raise no_header(str(path), required, seen)
     if len(tables) > 1:
@@ -74,6 +85,38 @@ def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs record too small a size, which would cut rows off
     for number, cells in enumerate(sheet.iter_rows(), 1):
         yield number, ["" if cell.value is None else _text(cell) for cell in cells]
+
+
+def _fill_merged(sheet: Any, rows: Iterator[Row]) -> Iterator[Row]:
+    """A cell merged over several rows, such as one unit for three tests, holds for them all."""
+    merged = _merged_rows(sheet)
+    running: dict[int, tuple[int, str]] = {}  # by position: the last row, and the text
+    for number, cells in rows:
+        for position, last in merged.get(number, ()):
+            if position < len(cells):
+                running[position] = last, cells[position]
+        running = {position: cell for position, cell in running.items() if cell[0] >= number}
+        if running and any(cells):
+            for position, (_, text) in running.items():
+                cells += [""] * (position + 1 - len(cells))
+                cells[position] = text
+        yield number, cells
+
+
+def _merged_rows(sheet: Any) -> dict[int, set[tuple[int, int]]]:
+    """For each row, the position and the last row of the merged cells that start in it."""
+    from openpyxl.utils import column_index_from_string
+
+    # openpyxl lists merged cells only for a workbook that it holds whole in memory.
+    merged: dict[int, set[tuple[int, int]]] = {}
+    with sheet._get_source() as xml:
+        window = b""
+        while block := xml.read(MEGABYTE):
+            window = window[-100:] + block
+            for letters, first, last in _MERGED.findall(window):
+                position = column_index_from_string(letters.decode()) - 1
+                merged.setdefault(int(first), set()).add((position, int(last)))
+    return merged
 
 
 def _text(cell: Any) -> str:
