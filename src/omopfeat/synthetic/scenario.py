@@ -1,0 +1,229 @@
+"""The scenario file: who the people are, what can be recorded, and when it is."""
+
+import math
+from collections.abc import Iterable, Iterator
+from datetime import date
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from omopfeat.study.section import Section, suggest
+
+MAX_PERSONS = 10_000_000
+MAX_CONCEPTS = 100_000
+EVERYONE = "all"
+
+Value = TypeVar("Value")
+
+
+def _in_order(ends: tuple[Any, Any]) -> tuple[Any, Any]:
+    if not ends[0] <= ends[1]:
+        raise ValueError(f"{ends[0]} is not below {ends[1]}. Write the lower end first.")
+    return ends
+
+
+def _for_everyone(value: Any) -> Any:
+    return value if isinstance(value, dict) else {EVERYONE: value}
+
+
+Domain = Literal["condition", "drug", "procedure", "observation", "measurement", "device"]
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0, le=1000)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Day = Annotated[int, Field(ge=0, le=40_000)]
+Age = Annotated[int, Field(ge=0, le=120)]
+Date = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2099, 12, 31))]
+Span = Annotated[tuple[Value, Value], AfterValidator(_in_order)]
+ByGroup = Annotated[dict[str, Value], BeforeValidator(_for_everyone)]
+"""One value, or a table from selections of people to values, of which the last match wins."""
+
+
+def terms(selection: str) -> Iterator[tuple[str, bool]]:
+    """The groups of a selection such as "distant & !referred", and whether each is wanted."""
+    for term in map(str.strip, selection.split("&")):
+        yield term.removeprefix("!").strip(), not term.startswith("!")
+
+
+class Label(Section):
+    """A column of the registry, whose values divide the people into groups."""
+
+    column: Name = "summary_stage"
+    shares: dict[Name, Share]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not math.isclose(total := sum(self.shares.values()), 1, abs_tol=1e-6):
+            raise ValueError(f"the shares add up to {total:g}. Make them add up to 1.")
+        if self.column in ("person_id", "index_date"):
+            raise ValueError(f"the registry already has {self.column}. Name another column.")
+        return self
+
+
+class Group(Section):
+    """People who share a hidden trait, which begins `onset` days after the index date."""
+
+    share: ByGroup[Share]
+    onset: Span[Annotated[int, Field(ge=-40_000, le=40_000)]] = (0, 0)
+
+
+class Population(Section):
+    persons: int = Field(ge=1, le=MAX_PERSONS)
+    index_dates: Span[Date]
+    data_dates: Span[Date]
+    male: ByGroup[Share] = {EVERYONE: 0.5}
+    age: ByGroup[Span[Age]] = {EVERYONE: (18, 90)}
+    history: ByGroup[Span[Day]] = {EVERYONE: (365, 3650)}
+    follow_up: ByGroup[Span[Day]] = {EVERYONE: (365, 3650)}
+    deaths_per_year: ByGroup[Amount] = {}
+    activity: ByGroup[Amount] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.index_dates[0] < self.data_dates[0] or self.index_dates[1] > self.data_dates[1]:
+            raise ValueError("index_dates reach outside data_dates. Widen data_dates.")
+        return self
+
+
+class Recording(Section):
+    """The habits of the site that keeps the records."""
+
+    icd10_from: Date = date(2015, 10, 1)
+    unmapped: Share = 0.02
+    lab_ranges: Share = 0.8
+    lab_flags: Share = 0.15
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lab_ranges + self.lab_flags > 1:
+            raise ValueError("lab_ranges and lab_flags add up to more than 1. Lower one.")
+        return self
+
+
+class Period(Section):
+    """Days from the index date, or from the onset of the group `after`, for its members only."""
+
+    days: Span[float] = (-math.inf, math.inf)
+    after: str = EVERYONE
+
+
+class Effect(Period):
+    times: ByGroup[Positive]
+
+
+class Lab(Section):
+    """Log-normal values, whose `spread` is half between people and half within them."""
+
+    unit: str
+    median: Positive
+    spread: float = Field(0.25, ge=0, le=5)
+    range: Span[Annotated[float, Field(allow_inf_nan=False)]] | None = None
+    effects: tuple[Effect, ...] = ()
+
+
+class Concept(Section):
+    name: str = Field(min_length=1, max_length=200)
+    domain: Domain
+    id: int | None = Field(None, gt=0, lt=2_000_000_000)
+    parent: str | None = None
+    synonyms: tuple[Annotated[str, Field(max_length=1000)], ...] = ()
+    icd9: str | None = Field(None, pattern=r"^(\d{3}|V\d\d|E\d{3})(\.\d{1,2})?$")
+    icd10: str | None = Field(None, pattern=r"^[A-Z]\d[0-9A-Z](\.[0-9A-Z]{1,4})?$")
+    icd10_domain: Domain | None = None
+    lab: Lab | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lab and self.domain != "measurement":
+            raise ValueError('only a measurement has a lab. Set domain = "measurement".')
+        return self
+
+
+class Pool(Section):
+    """Numbered concepts with no meaning, of which the k-th has the weight k ** -zipf."""
+
+    domain: Domain
+    size: int = Field(ge=1)
+    zipf: float = Field(1, ge=0, le=5)
+    repeat: Share = 0
+    personal: int = Field(5, ge=1, le=1000)
+
+
+class Stream(Period):
+    """Visits of one kind: who has them, when, and the mean number of each record at one."""
+
+    share: ByGroup[Share] = {EVERYONE: 1.0}
+    visits: ByGroup[Amount] | None = None
+    per_year: ByGroup[Amount] | None = None
+    inpatient: bool = False
+    records: dict[str, Amount] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.visits is not None and self.per_year is not None:
+            raise ValueError("visits and per_year are both set. Keep one.")
+        return self
+
+
+class Scenario(Section):
+    population: Population
+    label: Label
+    groups: dict[Name, Group] = {}
+    recording: Recording = Recording()
+    concepts: dict[Name, Concept] = {}
+    pools: dict[Name, Pool] = {}
+    streams: tuple[Stream, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        known = [EVERYONE, *self.label.shares]
+        _refuse_repeats("group", [*known, *self.groups])
+        for name, group in self.groups.items():
+            _check_selections(f"groups.{name}", group, known)  # only those above it are drawn yet
+            known.append(name)
+        _check_selections("population", self.population, known)
+        for number, stream in enumerate(self.streams, 1):
+            _check_selections(f"stream {number}", stream, known)
+        for name, concept in self.concepts.items():
+            for effect in concept.lab.effects if concept.lab else ():
+                _check_selections(f"concepts.{name}", effect, known)
+        return self
+
+    @model_validator(mode="after")
+    def _check_concepts(self) -> Self:
+        _refuse_repeats("concept or pool", [*self.concepts, *self.pools])
+        _refuse_repeats("concept id", [c.id for c in self.concepts.values() if c.id])
+        if sum(pool.size for pool in self.pools.values()) > MAX_CONCEPTS:
+            raise ValueError(f"the pools hold over {MAX_CONCEPTS:,} concepts. Shrink them.")
+        for number, stream in enumerate(self.streams, 1):
+            for name in stream.records:
+                _require(f"stream {number}", "concept or pool", name, [*self.concepts, *self.pools])
+        above: list[str] = []
+        for name, concept in self.concepts.items():
+            if concept.parent is not None:
+                _require(f"concepts.{name}", "earlier concept", concept.parent, above)
+            above.append(name)
+        return self
+
+
+def _check_selections(where: str, section: Section, groups: list[str]) -> None:
+    for key, value in section:
+        if key == "after":
+            _require(where, "group", value, groups)
+        elif isinstance(value, dict) and key != "records":
+            for selection in value:
+                for name, _ in terms(selection):
+                    _require(where, "earlier group", name, groups)
+
+
+def _require(where: str, kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise ValueError(f"{where}: there is no {kind} {name!r}. {suggest(name, known)}")
+
+
+def _refuse_repeats(kind: str, names: Iterable[object]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ValueError(f"the {kind} {name!r} is defined twice. Change one.")
+        seen.add(name)

@@ -1,0 +1,53 @@
+"""Write a synthetic CDM and its labels."""
+
+from collections import Counter
+from pathlib import Path
+
+from omopfeat.cdm.writing import write_cdm
+from omopfeat.errors import InputError
+from omopfeat.progress import step
+from omopfeat.synthetic.files import find_scenario, read_scenario
+from omopfeat.synthetic.scenario import MAX_PERSONS
+from omopfeat.synthetic.simulation import REGISTRY, Simulation
+from omopfeat.warehouse import Warehouse
+
+LABEL_SCHEMA = "study"
+
+
+def synth(
+    scenario: str | Path,
+    warehouse: Warehouse,
+    *,
+    persons: int | None = None,
+    seed: int = 1,
+    replace: bool = False,
+) -> dict[str, int]:
+    """Write a CDM 5.4 and `study.registry` in one transaction, and return the rows by table.
+
+    `scenario` is the name of one that ships with omopfeat, or the path of a scenario file.
+    """
+    if persons is not None and not 1 <= persons <= MAX_PERSONS:
+        raise InputError(f"--persons is {persons}, and must be from 1 to {MAX_PERSONS:,}.")
+    if seed < 0:
+        raise InputError(f"--seed is {seed}, and must be 0 or more.")
+    path = find_scenario(scenario)
+    settings = read_scenario(path)
+    name = path.absolute().parent.name if path.stem == "scenario" else path.stem
+    simulation = Simulation(settings, name, persons or settings.population.persons, seed)
+
+    written: Counter[str] = Counter()
+    with write_cdm(warehouse, replace=replace) as writer:
+        writer.make_room(["person", "concept"])
+        writer.make_room([REGISTRY], LABEL_SCHEMA)
+        with step("Simulating people", len(simulation.batches)) as advance:
+            for first in simulation.batches:
+                for table, rows in simulation.batch(first):
+                    writer.append(table, rows, schema=LABEL_SCHEMA if table == REGISTRY else None)
+                    written[table] += len(rows)
+                advance()
+        for table, rows in simulation.reference_tables():
+            if len(rows):
+                writer.append(table, rows)
+                written[table] += len(rows)
+        writer.create_all()
+    return dict(written)
