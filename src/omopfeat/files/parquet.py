@@ -18,7 +18,7 @@ def read_parquet(data: bytes, path: Path, required: grid.Required) -> grid.Grid:
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         header = file.schema_arrow.names
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} is a damaged Parquet file ({error}). Export it again.") from None
     if grid.absent(header, required):
         raise grid.no_header(str(path), required, [header])
@@ -27,8 +27,10 @@ def read_parquet(data: bytes, path: Path, required: grid.Required) -> grid.Grid:
 
     def cells(position: int) -> pa.Array:
         try:
-            return grid.clean(_text(file.read([header[position]]).column(0).combine_chunks()))
-        except (pa.ArrowException, OSError) as error:
+            values = file.read([header[position]]).column(0).combine_chunks()
+            values.validate(full=True)  # the reader does not check that text is UTF-8
+            return grid.clean(_text(values))
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(
                 f"{path}, column {header[position]!r} cannot be read ({error}). "
                 "Export it again as numbers, dates or text."
