@@ -17,6 +17,7 @@ INTERVAL = ["value", "ci_low", "ci_high"]
 _CELLS_AT_ONCE = 4_000_000  # groups by resamples
 
 Key = TypeVar("Key", bound=Hashable)
+Names = TypeVar("Names", bound=tuple[str, ...])
 Method = tuple[str, str, str]
 
 
@@ -63,7 +64,7 @@ def measure(
     return {key: Estimate(np.hstack(parts)) for key, parts in draws.items()}
 
 
-def table(estimates: Mapping[tuple[str, ...], Estimate], keys: Sequence[str]) -> pd.DataFrame:
+def table(estimates: Mapping[Names, Estimate], keys: Sequence[str]) -> pd.DataFrame:
     """One row for each estimate and metric. `keys` names the parts of the mapping's keys."""
     rows = [(*key, *row) for key, estimate in estimates.items() for row in estimate.intervals()]
     types = dict.fromkeys([*keys, "metric"], "str") | dict.fromkeys(INTERVAL, "float64")

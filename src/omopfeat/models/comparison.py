@@ -106,7 +106,7 @@ def _train_all(
     min_prevalence: float,
 ) -> dict[Method, Trained]:
     jobs = [(window, variant) for window in matrices for variant in training.variants_in(window)]
-    trained = {}
+    trained: dict[Method, Trained] = {}
     with (
         step("Training models", len(jobs) * len(training.models)) as done,
         threadpool_limits(1, "blas"),  # its sums depend on how many threads share them

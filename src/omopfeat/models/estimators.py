@@ -57,7 +57,12 @@ class Lasso(_Binary):
         return float(np.abs(standardised(X)[0].T @ (y - y.mean())).max(initial=0) / len(y))
 
     def fit(self, X: Matrix, y: Flags) -> Self:
-        scaled, factors = standardised(X)
+        scaled, factors = standardised(sparse.csr_matrix(X))
+        # A column far from zero, such as age, mimics the intercept and stalls the solver. Those
+        # are mostly filled already, so centring them costs little.
+        centres = np.asarray(scaled.mean(axis=0)).ravel()
+        centres[np.abs(centres) < 1] = 0
+        scaled -= sparse.csr_matrix(np.ones((len(y), 1))) @ sparse.csr_matrix(centres)
         model = LogisticRegression(
             C=1 / (self.penalty * len(y)),
             l1_ratio=1,
@@ -68,7 +73,8 @@ class Lasso(_Binary):
         with _LIBLINEAR:
             check_stop()
             model.fit(scaled, y)
-        self.coef_, self.intercept_ = model.coef_[0] * factors, float(model.intercept_[0])
+        self.coef_ = model.coef_[0] * factors
+        self.intercept_ = float(model.intercept_[0] - (model.coef_[0] * centres).sum())
         self.feature_importances_ = np.abs(model.coef_[0])
         return self
 
@@ -78,7 +84,12 @@ class Lasso(_Binary):
 
 
 class Forest(_Binary):
-    """A random forest that resamples whole groups, and can be stopped between any two trees."""
+    """A random forest that resamples whole groups, and can be stopped between any two trees.
+
+    Groups with and without a case are drawn apart, and a tree gets at most `class_ratio` times as
+    many of one as there are of the other. With a rare outcome, the rest would only make each tree
+    deeper and slower. The votes then overstate the rare class, so they need calibrating.
+    """
 
     def __init__(
         self,
@@ -86,25 +97,34 @@ class Forest(_Binary):
         max_features: str | float = "sqrt",
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
+        class_ratio: float = 3,
         random_state: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_features = max_features
         self.min_samples_leaf = min_samples_leaf
         self.max_depth = max_depth
+        self.class_ratio = class_ratio
         self.random_state = random_state
 
     def fit(self, X: Matrix, y: Flags, groups: NDArray[np.int64] | None = None) -> Self:
         ids, group = np.unique(np.arange(len(y)) if groups is None else groups, return_inverse=True)
         by_column: Any = sparse.csc_matrix(X) if sparse.issparse(X) else np.asfortranarray(X)
         by_column = by_column.astype(np.float32, copy=False)
-        settings = self.get_params()
-        del settings["n_estimators"], settings["random_state"]
+        has_case = np.bincount(group, y) > 0
+        strata = [np.flatnonzero(has_case == kind) for kind in np.unique(has_case)]
+        most = round(self.class_ratio * min(map(len, strata)))
 
         def grow(seed: np.uint32) -> DecisionTreeClassifier:
-            drawn = np.random.default_rng(seed).integers(len(ids), size=len(ids))
-            times = np.bincount(drawn, minlength=len(ids))[group].astype(np.float64)
-            tree = DecisionTreeClassifier(**settings, random_state=int(seed))
+            random = np.random.default_rng(seed)
+            drawn = [random.choice(stratum, min(len(stratum), most)) for stratum in strata]
+            times = np.bincount(np.concatenate(drawn), minlength=len(ids))[group].astype(np.float64)
+            tree = DecisionTreeClassifier(
+                max_features=self.max_features,
+                min_samples_leaf=self.min_samples_leaf,
+                max_depth=self.max_depth,
+                random_state=int(seed),
+            )
             return tree.fit(by_column, y, sample_weight=times, check_input=False)
 
         seeds = np.random.SeedSequence(self.random_state).generate_state(self.n_estimators)

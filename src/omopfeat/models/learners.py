@@ -86,8 +86,7 @@ class ForestLearner(Learner):
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
         forest = Forest(**settings, random_state=seed).fit(sample.X, sample.y, sample.groups)
         trees = [_nodes(tree.tree_, 1 / forest.n_estimators) for tree in forest.estimators_]
-        margin = min(sample.y.mean(), 1 - sample.y.mean()) / 10
-        return Fit((Trees.join(trees, 0.0), LogOdds(float(margin))), forest.feature_importances_)
+        return Fit((Trees.join(trees, 0.0), LogOdds(0.005)), forest.feature_importances_)
 
 
 class BoostingLearner(Learner):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from omopfeat.evaluation.splits import Floats
 
-Matrix = sparse.csr_matrix | NDArray[np.float32]
+Matrix: TypeAlias = sparse.csr_matrix | NDArray[np.float32]
 Indices = NDArray[np.int32]
 Shape = tuple[int, ...]  # of one row: (n,) for n features, () for a score
 LEAF = -1

@@ -35,15 +35,17 @@ def parallel(
         check_stop()
         return work(item)
 
-    with ThreadPoolExecutor(threads or cpu_count(), thread_name_prefix="omopfeat") as pool:
-        try:
-            futures = [pool.submit(run, item) for item in items]
-            if wait(futures, return_when=FIRST_EXCEPTION).not_done:
-                stop.set()
-            for future in futures:
-                if (error := future.exception()) and not isinstance(error, CancelledError):
-                    raise error
-            return [future.result() for future in futures]
-        except BaseException:
+    pool = ThreadPoolExecutor(threads or cpu_count(), thread_name_prefix="omopfeat")
+    finished = False
+    try:
+        futures = [pool.submit(run, item) for item in items]
+        finished = not wait(futures, return_when=FIRST_EXCEPTION).not_done
+    finally:
+        if not finished:
             stop.set()
-            raise
+        pool.shutdown(cancel_futures=True)
+    for future in futures:  # the cause comes before the stops that it set off
+        error = None if future.cancelled() else future.exception()
+        if error and not isinstance(error, CancelledError):
+            raise error
+    return [future.result() for future in futures]

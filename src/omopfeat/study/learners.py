@@ -21,6 +21,7 @@ class ForestSettings(Section):
     max_features: Features = "sqrt"
     min_samples_leaf: Count = 3
     max_depth: Count | None = None
+    class_ratio: Annotated[float, Field(strict=True, ge=1, le=1e6)] = 3.0
 
 
 class BoostingSettings(Section):
@@ -39,6 +40,7 @@ class XGBoostSettings(Section):
     min_child_weight: Amount = 1.0
     subsample: Share = 0.8
     colsample_bytree: Share = 0.5
+    max_bin: Annotated[int, Field(strict=True, ge=2, le=65_536)] = 64
     gamma: Amount = 0.0
     reg_alpha: Amount = 0.0
     reg_lambda: Amount = 1.0
