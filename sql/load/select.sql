@@ -1,0 +1,2 @@
+{# The rows of a query that is already written. #}
+{{ rows }}

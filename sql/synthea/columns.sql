@@ -1,0 +1,22 @@
+{# What the event tables have in common. `kind` begins the names of a table's concept columns. #}
+{% macro event(table, kind, start) %}
+row_number() OVER (
+    ORDER BY person_id, start, concept_id, code, file, stop, visit_occurrence_id, value, units,
+        udi, dispenses, source_concept_id, number
+) AS {{ (table + '_id') | identifier }},
+person_id, visit_occurrence_id,
+concept_id AS {{ (kind + '_concept_id') | identifier }},
+CAST(start AS DATE) AS {{ (start + '_date') | identifier }},
+start AS {{ (start + '_datetime') | identifier }},
+{{ ehr() }} AS {{ (kind + '_type_concept_id') | identifier }},
+code AS {{ (kind + '_source_value') | identifier }},
+source_concept_id AS {{ (kind + '_source_concept_id') | identifier }}
+{% endmacro %}
+
+{% macro result() %}
+number AS value_as_number, value_as_concept_id, value AS value_source_value, unit_concept_id,
+units AS unit_source_value
+{% endmacro %}
+
+{# The type concept "EHR". #}
+{% macro ehr() %}32817{% endmacro %}

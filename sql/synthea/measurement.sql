@@ -1,0 +1,7 @@
+{# One row for each event that belongs in measurement. #}
+{% import 'synthea/columns.sql' as columns %}
+SELECT {{ columns.event('measurement', 'measurement', 'measurement') }},
+    {{ columns.result() }}
+FROM events
+WHERE target = 'measurement'
+ORDER BY 1

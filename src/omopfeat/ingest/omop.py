@@ -1,0 +1,106 @@
+"""Files that already hold OMOP tables."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from omopfeat.cdm import spec
+from omopfeat.cdm.writing import CdmWriter
+from omopfeat.ingest.layout import Expected
+from omopfeat.ingest.report import TableReport
+from omopfeat.ingest.source import Source, explained
+from omopfeat.ingest.workspace import Workspace
+from omopfeat.warehouse import Query, Sql
+
+CONCEPT_COLUMNS = {
+    "visit_occurrence": "visit_concept_id",
+    "visit_detail": "visit_detail_concept_id",
+    "condition_occurrence": "condition_concept_id",
+    "drug_exposure": "drug_concept_id",
+    "procedure_occurrence": "procedure_concept_id",
+    "device_exposure": "device_concept_id",
+    "measurement": "measurement_concept_id",
+    "observation": "observation_concept_id",
+    "specimen": "specimen_concept_id",
+}
+
+# What makes two rows of a vocabulary table the same row.
+KEYS = {
+    "concept": ("concept_id",),
+    "concept_ancestor": ("ancestor_concept_id", "descendant_concept_id"),
+    "concept_class": ("concept_class_id",),
+    "concept_relationship": ("concept_id_1", "concept_id_2", "relationship_id"),
+    "concept_synonym": ("concept_id", "concept_synonym_name"),
+    "domain": ("domain_id",),
+    "drug_strength": ("drug_concept_id", "ingredient_concept_id"),
+    "relationship": ("relationship_id",),
+    "source_to_concept_map": ("source_code", "source_vocabulary_id", "target_concept_id"),
+    "vocabulary": ("vocabulary_id",),
+}
+
+
+def expected(table: str) -> Expected:
+    """A file must have the columns that say who, what and when; any other may be missing."""
+    fields = spec.TABLES[table]
+    required = KEYS.get(table, ("name" if table == "metadata" else fields.names[0],))
+    if "person_id" in fields.names:
+        what = [CONCEPT_COLUMNS[table]] if table in CONCEPT_COLUMNS else []
+        when = [name for name in fields.names if name.endswith("_date")][:1]
+        required = ("person_id", *what, *when)
+    return Expected(fields, required, spec.RENAMED, is_vocabulary=table in KEYS)
+
+
+def columns_of(table: str, sources: Sequence[Source]) -> pa.Schema:
+    """The CDM's columns, then as text any others that the files have."""
+    extra = dict.fromkeys(name for source in sources for name in source.extra)
+    return pa.schema([*spec.TABLES[table], *((name, pa.string()) for name in extra)])
+
+
+def merged(table: str, sources: Sequence[Source], work: Workspace) -> Sql:
+    """A SELECT of the first source's rows, and of those of a second that the first lacks."""
+    first, *second = (source.select(columns_of(table, sources)) for source in sources)
+    if not second:
+        return first
+    values = {"first": first, "second": second[0], "key": KEYS[table]}
+    return Sql(work.session.text(Query("load/merge.sql", values)))
+
+
+def load_table(
+    table: str, sources: Sequence[Source], writer: CdmWriter, work: Workspace, in_place: bool
+) -> TableReport:
+    """Write one table, or with `in_place` make it a view of its files."""
+    columns = columns_of(table, sources)
+    session = writer.session
+    rows = merged(table, sources, work) if sources else None
+    with explained(*sources):
+        if in_place:
+            name = session.name(writer.schema_of(table), table)
+            session.execute(Query("load/create_view.sql", {"name": name, "rows": rows}))
+        else:
+            name = writer.create(table, columns)
+        if rows and not in_place and session.engine == "duckdb":
+            by_person = "person_id" in columns.names and not _in_person_order(sources[0], work)
+            values = {"name": name, "rows": rows, "by_person": by_person}
+            session.execute(Query("load/insert.sql", values))
+        elif rows and not in_place:
+            writer.append(table, work.stream(Query("load/select.sql", {"rows": rows})))
+        counting = {"rows": name, "concept": CONCEPT_COLUMNS.get(table), "every_value": in_place}
+        counts = session.fetch(Query("load/count.sql", counting)).to_pylist()[0]
+        read = counts["total"]
+        if len(sources) > 1:
+            read = sum(count(Sql(f"({source.select(columns)})"), work) for source in sources)
+    written = counts["total"]
+    return TableReport(table, read, {table: written}, counts["unmapped"], superseded=read - written)
+
+
+def count(rows: Sql, work: Workspace) -> int:
+    values = {"rows": rows, "concept": None, "every_value": False}
+    return int(work.session.fetch(Query("load/count.sql", values))["total"][0].as_py())
+
+
+def _in_person_order(source: Source, work: Workspace) -> bool:
+    """Whether a sort can be spared. DuckDB finds a person fast only among rows kept together."""
+    if len(source.parts) > 1:
+        return False
+    rows = source.select(pa.schema([("person_id", pa.int64())]))
+    return bool(work.session.fetch(Query("load/in_order.sql", {"rows": rows}))[0][0].as_py())

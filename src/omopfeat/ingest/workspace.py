@@ -1,0 +1,73 @@
+"""Where files are read and converted: a private DuckDB, whichever engine receives the rows."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from omopfeat.ingest.layout import DateOrder
+from omopfeat.warehouse import Query, Session
+from omopfeat.warehouse.duckdb import DuckDBSession
+
+BATCH_ROWS = 65_536
+# Without a limit DuckDB keeps all that it has read or written, up to 80% of the machine.
+LIMITS = {
+    "threads": (threads := min(os.cpu_count() or 1, 8)),
+    "memory_limit": f"{512 + 256 * threads}MiB",
+}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    session: DuckDBSession
+    folder: Path
+    """Owner-only, and removed with the workspace."""
+    date_order: DateOrder | None
+    distrust_line_ends: bool
+
+    def stream(self, query: Query) -> pa.RecordBatchReader:
+        return self.session.connection.sql(self.session.text(query)).to_arrow_reader(BATCH_ROWS)
+
+
+@contextmanager
+def workspace(date_order: DateOrder | None, distrust_line_ends: bool) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="omopfeat-load-") as folder:
+        settings = {**LIMITS, "temp_directory": f"{folder}/spill"}
+        with closing(duckdb.connect(config=settings)) as connection:
+            session = DuckDBSession(connection, "The file reader", workers=1, writing=True)
+            yield Workspace(session, Path(folder), date_order, distrust_line_ends)
+
+
+@contextmanager
+def bounded(session: Session) -> Iterator[None]:
+    """Hold a DuckDB that is being loaded to the same limits, and keep what it spills private."""
+    if not isinstance(session, DuckDBSession):
+        yield
+        return
+    query = Query("load/settings.sql", {"names": [*LIMITS, "temp_directory"]})
+    before = {row["name"]: row["value"] for row in session.fetch(query).to_pylist()}
+    spill = Path(before.pop("temp_directory"))
+    spill.mkdir(0o700, exist_ok=True)
+    try:
+        _set(session, LIMITS)
+        yield
+    except BaseException:
+        # A notebook's connection to the file shares its settings, and this one can do no more.
+        with closing(session.connection.cursor()) as cursor, suppress(duckdb.Error):
+            _set(DuckDBSession(cursor, "DuckDB", workers=1, writing=True), before)
+        raise
+    else:
+        _set(session, before)
+    finally:
+        with suppress(OSError):
+            spill.rmdir()
+
+
+def _set(session: Session, settings: Mapping[str, object]) -> None:
+    for name, value in settings.items():
+        session.execute(Query("load/set.sql", {"name": name, "value": value}))
