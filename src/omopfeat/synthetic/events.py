@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omopfeat.synthetic.people import YEAR, Array, People
-from omopfeat.synthetic.scenario import Pool, Scenario, Stream
+from omopfeat.synthetic.people import Array, People
+from omopfeat.synthetic.scenario import YEAR, Pool, Scenario, Stream
 from omopfeat.synthetic.vocabulary import Vocabulary
 
 DAYS = 2**17  # more than the days from 1900 to 2100, so a person and a day make one sort key
@@ -22,7 +22,7 @@ class Visits:
 
 @dataclass(frozen=True)
 class Events:
-    """Records in the order of their visits. Both columns are positions."""
+    """Records in the order of their visits. `visit` and `concept` are positions."""
 
     visit: Array
     concept: Array

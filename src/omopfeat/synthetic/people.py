@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from omopfeat.synthetic.scenario import EVERYONE, Period, Population, Scenario, terms
+from omopfeat.synthetic.scenario import (
+    EVERYONE,
+    OBSERVED,
+    YEAR,
+    Period,
+    Population,
+    Scenario,
+    terms,
+)
 
 Array = NDArray[Any]
-YEAR = 365.25
 
 
 def day_number(day: date) -> int:
@@ -36,7 +43,7 @@ class People:
             self.members[name] = self.pick(group.share)
             self.onsets[name] = self.index + rng.integers(*group.onset, self.size, endpoint=True)
 
-        self.male = self.pick(population.male)
+        self.male = self.pick(population.male, 0.5)
         # A few people account for many of the visits: a gamma factor with a mean of 1.
         self.activity = self.by_group(population.activity, 1) * rng.gamma(3, 1 / 3, self.size)
         self._draw_lifetimes(population)
@@ -49,13 +56,13 @@ class People:
             result[np.all(wanted, axis=0)] = value
         return result
 
-    def pick(self, shares: Mapping[str, float]) -> Array:
+    def pick(self, shares: Mapping[str, float], default: float = 0) -> Array:
         """Choose people, each with the chance of their group.
 
         Systematic sampling meets each share to within a person, so that what a scenario is
         calibrated to varies little with the seed.
         """
-        chance = self.by_group(shares, 0)
+        chance = self.by_group(shares, default)
         order = np.lexsort((self._rng.random(self.size), chance, self.label))
         passed = np.floor(np.cumsum(chance[order]) + self._rng.random())
         picked = np.empty(self.size, bool)
@@ -71,16 +78,16 @@ class People:
         return first.astype(np.int64), last.astype(np.int64)
 
     def _draw_lifetimes(self, population: Population) -> None:
-        def spans(key: str) -> Array:
-            default = Population.model_fields[key].default[EVERYONE]
-            return self.by_group(getattr(population, key), default).astype(np.int64).T
+        def spans(values: Mapping[str, Any], default: tuple[int, int]) -> tuple[Array, Array]:
+            ends = self.by_group(values, default).astype(np.int64)
+            return ends[:, 0], ends[:, 1]
 
-        youngest, oldest = spans("age")
+        youngest, oldest = spans(population.age, (18, 90))
         age = youngest + (oldest + 1 - youngest) * self._rng.beta(2.5, 2.5, self.size)
         self.birth = self.index - (age * YEAR).astype(np.int64)
         first, last = map(day_number, population.data_dates)
-        history = self._rng.integers(*spans("history"), endpoint=True)
-        follow_up = self._rng.integers(*spans("follow_up"), endpoint=True)
+        history = self._rng.integers(*spans(population.history, OBSERVED), endpoint=True)
+        follow_up = self._rng.integers(*spans(population.follow_up, OBSERVED), endpoint=True)
         self.start = np.maximum(self.index - history, np.maximum(self.birth, first))
         end = np.minimum(self.index + follow_up, last)
         hazard = np.maximum(self.by_group(population.deaths_per_year, 0), 1e-12)

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from omopfeat.study.section import Section, suggest
+from omopfeat.study.section import Section, Text, suggest
 
 MAX_PERSONS = 10_000_000
 MAX_CONCEPTS = 100_000
+MAX_RECORDS = 100_000  # for one person
+YEAR = 365.25
+OBSERVED = (365, 3650)  # days of history and of follow-up, unless set
 EVERYONE = "all"
 
 Value = TypeVar("Value")
@@ -71,12 +74,12 @@ class Population(Section):
     persons: int = Field(ge=1, le=MAX_PERSONS)
     index_dates: Span[Date]
     data_dates: Span[Date]
-    male: ByGroup[Share] = {EVERYONE: 0.5}
-    age: ByGroup[Span[Age]] = {EVERYONE: (18, 90)}
-    history: ByGroup[Span[Day]] = {EVERYONE: (365, 3650)}
-    follow_up: ByGroup[Span[Day]] = {EVERYONE: (365, 3650)}
-    deaths_per_year: ByGroup[Amount] = {}
-    activity: ByGroup[Amount] = {}
+    male: ByGroup[Share] = Field(default_factory=dict)
+    age: ByGroup[Span[Age]] = Field(default_factory=dict)
+    history: ByGroup[Span[Day]] = Field(default_factory=dict)
+    follow_up: ByGroup[Span[Day]] = Field(default_factory=dict)
+    deaths_per_year: ByGroup[Amount] = Field(default_factory=dict)
+    activity: ByGroup[Amount] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -122,13 +125,13 @@ class Lab(Section):
 
 
 class Concept(Section):
-    name: str = Field(min_length=1, max_length=200)
+    name: Text = Field(max_length=255)
     domain: Domain
-    id: int | None = Field(None, gt=0, lt=2_000_000_000)
+    id: int | None = Field(default=None, gt=0, lt=2_000_000_000)
     parent: str | None = None
-    synonyms: tuple[Annotated[str, Field(max_length=1000)], ...] = ()
-    icd9: str | None = Field(None, pattern=r"^(\d{3}|V\d\d|E\d{3})(\.\d{1,2})?$")
-    icd10: str | None = Field(None, pattern=r"^[A-Z]\d[0-9A-Z](\.[0-9A-Z]{1,4})?$")
+    synonyms: tuple[Annotated[Text, Field(max_length=1000)], ...] = ()
+    icd9: str | None = Field(default=None, pattern=r"^(\d{3}|V\d\d|E\d{3})(\.\d{1,2})?$")
+    icd10: str | None = Field(default=None, pattern=r"^[A-Z]\d[0-9A-Z](\.[0-9A-Z]{1,4})?$")
     icd10_domain: Domain | None = None
     lab: Lab | None = None
 
@@ -152,7 +155,7 @@ class Pool(Section):
 class Stream(Period):
     """Visits of one kind: who has them, when, and the mean number of each record at one."""
 
-    share: ByGroup[Share] = {EVERYONE: 1.0}
+    share: ByGroup[Share] = Field(default_factory=lambda: {EVERYONE: 1.0})
     visits: ByGroup[Amount] | None = None
     per_year: ByGroup[Amount] | None = None
     inpatient: bool = False
@@ -168,11 +171,28 @@ class Stream(Period):
 class Scenario(Section):
     population: Population
     label: Label
-    groups: dict[Name, Group] = {}
+    groups: dict[Name, Group] = Field(default_factory=dict)
     recording: Recording = Recording()
-    concepts: dict[Name, Concept] = {}
-    pools: dict[Name, Pool] = {}
+    concepts: dict[Name, Concept] = Field(default_factory=dict)
+    pools: dict[Name, Pool] = Field(default_factory=dict)
     streams: tuple[Stream, ...] = Field(min_length=1)
+
+    def most_records(self) -> float:
+        """A bound on the mean number of records of a person in any group."""
+        population = self.population
+        observed = 1 + sum(
+            max(longest for _, longest in (OBSERVED, *spans.values()))
+            for spans in (population.history, population.follow_up)
+        )
+        activity = max([1, *population.activity.values()])
+        total = 0.0
+        for stream in self.streams:
+            visits = max([1, *(stream.visits or {}).values()])
+            if stream.per_year:
+                days = min(observed, 1 + stream.days[1] - stream.days[0])
+                visits = max(stream.per_year.values()) * activity * days / YEAR
+            total += visits * sum(stream.records.values())
+        return total
 
     @model_validator(mode="after")
     def _check_groups(self) -> Self:
@@ -183,7 +203,7 @@ class Scenario(Section):
             known.append(name)
         _check_selections("population", self.population, known)
         for number, stream in enumerate(self.streams, 1):
-            _check_selections(f"stream {number}", stream, known)
+            _check_selections(f"streams.{number}", stream, known)
         for name, concept in self.concepts.items():
             for effect in concept.lab.effects if concept.lab else ():
                 _check_selections(f"concepts.{name}", effect, known)
@@ -191,13 +211,16 @@ class Scenario(Section):
 
     @model_validator(mode="after")
     def _check_concepts(self) -> Self:
-        _refuse_repeats("concept or pool", [*self.concepts, *self.pools])
+        known = [*self.concepts, *self.pools]
+        _refuse_repeats("concept or pool", known)
         _refuse_repeats("concept id", [c.id for c in self.concepts.values() if c.id])
         if sum(pool.size for pool in self.pools.values()) > MAX_CONCEPTS:
             raise ValueError(f"the pools hold over {MAX_CONCEPTS:,} concepts. Shrink them.")
         for number, stream in enumerate(self.streams, 1):
             for name in stream.records:
-                _require(f"stream {number}", "concept or pool", name, [*self.concepts, *self.pools])
+                _require(f"streams.{number}", "concept or pool", name, known)
+        if self.most_records() > MAX_RECORDS:
+            raise ValueError(f"a person could have over {MAX_RECORDS:,} records. Lower the rates.")
         above: list[str] = []
         for name, concept in self.concepts.items():
             if concept.parent is not None:

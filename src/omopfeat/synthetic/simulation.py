@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +10,11 @@ import pyarrow as pa
 from omopfeat.synthetic.events import Events, Visits, draw_events
 from omopfeat.synthetic.labs import Labs
 from omopfeat.synthetic.people import Array, People, day_number
-from omopfeat.synthetic.scenario import Domain, Scenario
+from omopfeat.synthetic.scenario import Scenario
 from omopfeat.synthetic.vocabulary import LOCAL, Vocabulary
 
-BATCH = 4000  # people; part of what a seed means, since each batch has a generator of its own
+# Each batch has a generator of its own, so these limits are part of what a seed means.
+BATCH_PERSONS, BATCH_RECORDS = 4000, 2_500_000
 REGISTRY = "registry"
 EHR, MALE, FEMALE, INPATIENT, OUTPATIENT, CDM_5_4 = 32817, 8507, 8532, 9201, 9202, 756265
 EVENT_TABLES = {
@@ -36,7 +37,8 @@ class Simulation:
         self._vocabulary = Vocabulary(scenario, np.random.default_rng([seed, 0]))
         self._labs = Labs(self._vocabulary, scenario.recording)
         self._issued: Counter[str] = Counter()
-        self.batches = range(1, persons + 1, BATCH)
+        size = min(BATCH_PERSONS, int(BATCH_RECORDS / max(scenario.most_records(), 1)))
+        self.batches = range(1, persons + 1, size)
 
     def reference_tables(self) -> Rows:
         """The vocabulary, and the row that says where the data came from."""
@@ -58,7 +60,7 @@ class Simulation:
     def batch(self, first: int) -> Rows:
         """Every row of the people from id `first` on, ordered by person, and their labels."""
         rng = np.random.default_rng([self._seed, first])
-        ids = np.arange(first, min(first + BATCH, self._persons + 1))
+        ids = np.arange(first, min(first + self.batches.step, self._persons + 1))
         people = People(self._scenario, ids, rng)
         yield from self._people_tables(people)
         visits, events = draw_events(self._scenario, self._vocabulary, people, rng)
@@ -119,8 +121,7 @@ class Simulation:
         vocabulary, recording = self._vocabulary, self._scenario.recording
         icd10 = visits.day >= day_number(recording.icd10_from)
         codings = events.concept + len(vocabulary.concepts) * icd10[events.visit]
-        for domain in get_args(Domain):
-            table, date_column = EVENT_TABLES[domain]
+        for domain, (table, date_column) in EVENT_TABLES.items():
             rows = np.flatnonzero((vocabulary.domains == domain)[codings])
             visit, coding = events.visit[rows], codings[rows]
             person, day = visits.person[visit], visits.day[visit]

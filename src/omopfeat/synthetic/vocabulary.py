@@ -69,7 +69,11 @@ class Vocabulary:
                 *zip(self.source_ids.tolist(), ids, strict=True),
                 *((row["concept_id"],) * 2 for row in rows if row["standard_concept"]),
             ],
-            "Is a": [(self.id(key), self.id(c.parent)) for key, c in self._children()],
+            "Is a": [
+                (self.id(key), self.id(concept.parent))
+                for key, concept in self.concepts.items()
+                if concept.parent
+            ],
         }
         links |= {REVERSE[name]: [(b, a) for a, b in pairs] for name, pairs in links.items()}
         tables: dict[str, list[Row]] = {
@@ -144,12 +148,9 @@ class Vocabulary:
         row.update(concept_id=None, vocabulary_id=vocabulary, concept_code=code)
         return self._add(**row), standard
 
-    def _children(self) -> Iterator[tuple[str, Any]]:
-        return ((key, concept) for key, concept in self.concepts.items() if concept.parent)
-
     def _ancestors(self) -> Iterator[Row]:
         for (vocabulary, code), row in self._rows.items():
-            above: str | None = code if vocabulary == LOCAL else None
+            above = code if vocabulary == LOCAL else None
             levels = 0
             while above is not None:
                 yield {

@@ -1,0 +1,2 @@
+{# Sets the most memory that DuckDB may use. #}
+SET memory_limit = {{ size }}
