@@ -45,7 +45,7 @@ def test_the_stored_numbers_predict_what_the_estimator_does(method, dense):
     steps = learner.fit(sample, settings, 3).steps
     estimator = {
         "lasso": lambda: Lasso(**settings, random_state=3),
-        "rf": lambda: Forest(**settings, random_state=3),
+        "rf": lambda: learner.estimator(sample, settings, 3),
         "gbm": lambda: GradientBoostingClassifier(**settings, random_state=3),
         "xgb": lambda: learner.estimator(sample, settings, 3),
     }[method]()
@@ -72,7 +72,7 @@ def test_the_lasso_meets_the_optimality_conditions_on_standardised_features(shar
 
 def test_a_forest_draws_whole_groups_and_caps_the_larger_class():
     y, groups = np.arange(400) < 40, np.arange(400) // 4
-    forest = Forest(10, class_ratio=2, random_state=0).fit(np.eye(400, 3), y, groups)
+    forest = Forest(10, max_draws=20, random_state=0).fit(np.eye(400, 3), y, groups)
     for tree in forest.estimators_:
         assert tree.tree_.n_node_samples[0] % 4 == 0
         assert tree.tree_.weighted_n_node_samples[0] == 40 + 80

@@ -1,13 +1,11 @@
 """Train every model of a study, choose one, and compare them with the baselines."""
 
 import json
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import (
@@ -107,11 +105,7 @@ def _train_all(
 ) -> dict[Method, Trained]:
     jobs = [(window, variant) for window in matrices for variant in training.variants_in(window)]
     trained: dict[Method, Trained] = {}
-    with (
-        step("Training models", len(jobs) * len(training.models)) as done,
-        threadpool_limits(1, "blas"),  # its sums depend on how many threads share them
-        warnings.catch_warnings(),  # scikit-learn swaps the filters, which threads can leave astray
-    ):
+    with step("Training models", len(jobs) * len(training.models)) as done:
         for window, variant in jobs:
             try:
                 models = train(

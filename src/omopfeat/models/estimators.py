@@ -86,9 +86,9 @@ class Lasso(_Binary):
 class Forest(_Binary):
     """A random forest that resamples whole groups, and can be stopped between any two trees.
 
-    Groups with and without a case are drawn apart, and a tree gets at most `class_ratio` times as
-    many of one as there are of the other. With a rare outcome, the rest would only make each tree
-    deeper and slower. The votes then overstate the rare class, so they need calibrating.
+    Groups with and without a case are drawn apart, and a tree gets at most `max_draws` of each.
+    With a rare outcome, more controls would only make each tree deeper and slower. The votes then
+    overstate the rare class, so they need calibrating.
     """
 
     def __init__(
@@ -97,14 +97,14 @@ class Forest(_Binary):
         max_features: str | float = "sqrt",
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
-        class_ratio: float = 3,
+        max_draws: int | None = None,
         random_state: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_features = max_features
         self.min_samples_leaf = min_samples_leaf
         self.max_depth = max_depth
-        self.class_ratio = class_ratio
+        self.max_draws = max_draws
         self.random_state = random_state
 
     def fit(self, X: Matrix, y: Flags, groups: NDArray[np.int64] | None = None) -> Self:
@@ -113,7 +113,7 @@ class Forest(_Binary):
         by_column = by_column.astype(np.float32, copy=False)
         has_case = np.bincount(group, y) > 0
         strata = [np.flatnonzero(has_case == kind) for kind in np.unique(has_case)]
-        most = round(self.class_ratio * min(map(len, strata)))
+        most = self.max_draws or len(ids)
 
         def grow(seed: np.uint32) -> DecisionTreeClassifier:
             random = np.random.default_rng(seed)

@@ -83,8 +83,13 @@ class ForestLearner(Learner):
         trees = settings["n_estimators"]
         return settings | {"n_estimators": min(trees, max(100, trees // 5))}
 
+    def estimator(self, sample: Sample, settings: Settings, seed: int) -> Forest:
+        settings = dict(settings)
+        draws = round(settings.pop("class_ratio") * sample.fewest)
+        return Forest(**settings, max_draws=draws, random_state=seed)
+
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
-        forest = Forest(**settings, random_state=seed).fit(sample.X, sample.y, sample.groups)
+        forest = self.estimator(sample, settings, seed).fit(sample.X, sample.y, sample.groups)
         trees = [_nodes(tree.tree_, 1 / forest.n_estimators) for tree in forest.estimators_]
         return Fit((Trees.join(trees, 0.0), LogOdds(0.005)), forest.feature_importances_)
 

@@ -59,7 +59,7 @@ class _Step(_Strict):
 
 class _Manifest(_Strict):
     format: Literal["omopfeat-model"]
-    version: Literal[1]
+    version: Annotated[int, Field(ge=1, le=VERSION)]
     method: str
     window: str
     variant: str

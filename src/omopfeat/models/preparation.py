@@ -13,7 +13,7 @@ from imblearn.over_sampling import SMOTE
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.decomposition import PCA
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from omopfeat.evaluation.splits import Flags, Outcome, Positions
 from omopfeat.evaluation.univariate import people_with
@@ -23,6 +23,10 @@ from omopfeat.models.memory import require_memory
 from omopfeat.models.steps import Matrix, Projection, Step
 from omopfeat.study.training import Training
 
+# BLAS's sums and OpenMP's ties between neighbours depend on how many threads share the work.
+# Some of these pools are limited for the whole process, and others for each thread.
+NATIVE_THREADS = ThreadpoolController()
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -31,6 +35,7 @@ class Sample:
     X: Matrix
     y: Flags
     groups: NDArray[np.int64]
+    fewest: int  # real groups in the smaller class
     kept: Positions
     columns: pd.DataFrame  # describes `kept`
     steps: tuple[Step, ...] = ()
@@ -49,18 +54,19 @@ def prepare(
     counts = people_with(X, people)
     kept = np.flatnonzero((counts > 0) & (counts / len(np.unique(people)) >= min_prevalence))
     columns = matrix.columns.iloc[kept].reset_index(drop=True)
-    sample = Sample(X[:, kept], outcome.y[rows], outcome.groups[rows], kept, columns)
-    return VARIANTS[variant](sample, training) if len(kept) else sample
+    y, groups = outcome.y[rows], outcome.groups[rows]
+    fewest = min(len(np.unique(groups[y])), len(np.unique(groups[~y])))
+    sample = Sample(X[:, kept], y, groups, fewest, kept, columns)
+    with NATIVE_THREADS.limit(limits=1):
+        return VARIANTS[variant](sample, training) if len(kept) else sample
 
 
 def _smote(sample: Sample, training: Training) -> Sample:
     """Add made-up rows of the smaller class, between real neighbours, until the classes match."""
-    fewest = min(sample.y.sum(), (~sample.y).sum())
-    if fewest < 2:
+    if sample.fewest < 2:
         return sample
-    smote = SMOTE(k_neighbors=int(min(5, fewest - 1)), random_state=training.seed)
-    with threadpool_limits(1, "openmp"):  # threads would break ties between neighbours
-        X, y = smote.fit_resample(sample.X, sample.y)
+    smote = SMOTE(k_neighbors=min(5, sample.fewest - 1), random_state=training.seed)
+    X, y = smote.fit_resample(sample.X, sample.y)
     X = sparse.csr_matrix(X, dtype=np.float32)
     X.sort_indices()
     _, groups = np.unique(sample.groups, return_inverse=True)

@@ -1,5 +1,6 @@
 """Training one window's models. Nothing here reads a test row."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.calibration import calibrate, log_loss
 from omopfeat.models.fitted import FittedModel
 from omopfeat.models.learners import LEARNERS, Fit, Learner, Settings
-from omopfeat.models.preparation import Sample, prepare
+from omopfeat.models.preparation import NATIVE_THREADS, Sample, prepare
 from omopfeat.models.steps import Linear, Matrix, apply
 from omopfeat.models.workers import parallel
 from omopfeat.study.training import Training
@@ -53,9 +54,6 @@ def train(
         sample = prepare(matrix, outcome, rows[0], variant, training, min_prevalence)
         return _Fold(sample, rows[1], apply(sample.steps, matrix.X[rows[1]][:, sample.kept]))
 
-    last, *folds = parallel(prepare_fold, [(split.train, split.train[:0]), *split.folds()])
-    whole, known = last.sample, outcome[split.train]
-
     def train_one(method: str) -> Trained:
         learner = LEARNERS[method]
         candidates = learner.candidates(method, whole, training) if len(whole.kept) else [{}]
@@ -72,8 +70,12 @@ def train(
         done()
         return Trained(model, whole.kept, out_of_fold, settings, importance, signs, met)
 
-    # All at once, so that one model fills the cores that another's last fold leaves idle.
-    return parallel(train_one, training.models, threads=len(training.models))
+    # scikit-learn swaps the warning filters as it works, which threads can leave astray.
+    with NATIVE_THREADS.limit(limits=1), warnings.catch_warnings():
+        last, *folds = parallel(prepare_fold, [(split.train, split.train[:0]), *split.folds()])
+        whole, known = last.sample, outcome[split.train]
+        # All at once, so that one model fills the cores that another's last fold leaves idle.
+        return parallel(train_one, training.models, threads=len(training.models))
 
 
 def _search(

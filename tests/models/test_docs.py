@@ -1,0 +1,33 @@
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from omopfeat.study.learners import SETTINGS
+from omopfeat.study.training import Training
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def example(page, language):
+    return re.search(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_training_example_is_valid_and_every_setting_is_described():
+    training = Training(**tomllib.loads(example("models.md", "toml"))["training"])
+    assert training.variants_in("all") == ("plain",)
+    page = (DOCS / "models.md").read_text()
+    keys = {key for section in (Training, *SETTINGS.values()) for key in section.model_fields}
+    assert {key for key in keys if f"`{key}`" not in page} == {"settings"}
+
+
+def test_the_model_file_example_runs(tmp_path, monkeypatch):
+    released = Path(__file__).parent / "released" / "v1-lasso-smote.omopfeat"
+    shutil.copy(released, tmp_path / "model.omopfeat")
+    monkeypatch.chdir(tmp_path)
+    names = {"X": sparse.csr_matrix(5 * np.eye(3, 8))}
+    exec(example("model-file.md", "python"), names)
+    assert names["flagged"].tolist() == [True, True, False]
