@@ -95,12 +95,3 @@ COALESCE(CASE WHEN COALESCE(t.concept_id, 0) IN ({{ matched.concept_ids }})
 {% endfor %}
 )
 {%- endmacro %}
-
-{# The unit of the measurement t. Its text tells units apart where they have no concept. #}
-{% macro unit_concept_id() -%}
-COALESCE(t.unit_concept_id, 0)
-{%- endmacro %}
-
-{% macro unit() -%}
-CASE WHEN {{ unit_concept_id() }} = 0 THEN COALESCE(TRIM(t.unit_source_value), '') ELSE '' END
-{%- endmacro %}

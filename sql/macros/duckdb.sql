@@ -20,8 +20,13 @@ regexp_matches({{ text }}, {{ pattern }})
 ({% for edge in edges %}{% if not loop.first %} + {% endif %}CAST({{ value }} >= {{ edge }} AS INTEGER){% endfor %})
 {%- endmacro %}
 
-{# Groups by the entry e, for a query whose body gives the select list and the conditions. #}
-{% macro per_entry(entries, columns, indexed) -%}
-{% set each %}{{ entries }} AS e CROSS JOIN{% endset %}
-{{ caller(each, true) }}
+{# Runs a query that groups by the entry e. The query puts `entries` ahead of its own table. #}
+{% macro per_entry(all_entries, columns, indexed) -%}
+{% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
+{{ caller(entries) }}
+{%- endmacro %}
+
+{# The file's own lock already keeps other writers out. #}
+{% macro lock(name) -%}
+SELECT {{ name }}
 {%- endmacro %}

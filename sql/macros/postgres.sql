@@ -29,3 +29,35 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 {% macro bucket(value, edges) -%}
 width_bucket({{ value }}, ARRAY[{{ edges }}])
 {%- endmacro %}
+
+{# Runs a query that groups by the entry e. The query puts `entries` ahead of its own table.
+   Each entry's rows come back as one packed value, which is far quicker to fetch. With an index,
+   grouping one entry at a time keeps the work in cache; without one, that would be quadratic. #}
+{% macro per_entry(all_entries, columns, indexed) -%}
+{% set packed -%}
+string_agg({% for name, kind in columns.items() %}{% if not loop.first %} || {% endif %}
+{%- if kind == 'i8' %}int8send{% else %}int4send{% endif %}(g.{{ name | identifier }}){% endfor %}, '')
+{%- endset %}
+{% if indexed %}
+SELECT e.entry, p.packed
+FROM {{ all_entries }} AS e
+CROSS JOIN LATERAL (
+    SELECT {{ packed }} AS packed
+    FROM (
+{{ caller('' | safe) }}
+    ) AS g
+) AS p
+WHERE p.packed IS NOT NULL
+{% else %}
+{% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
+SELECT g.entry, {{ packed }} AS packed
+FROM (
+{{ caller(entries) }}
+) AS g
+GROUP BY g.entry
+{% endif %}
+{%- endmacro %}
+
+{% macro lock(name) -%}
+SELECT pg_advisory_xact_lock(hashtextextended({{ name }}, 0))
+{%- endmacro %}

@@ -55,9 +55,13 @@ class Catalog:
         self.tables = list(tables.values())
         self.schemas = sorted({schema for schema, _ in tables})
 
+    def spellings(self, schema: str) -> list[str]:
+        """The schema of exactly this name, or else those that differ from it in case alone."""
+        return _spelled(schema, self.schemas)
+
     def schema(self, name: str, option: str) -> str:
         """A schema's name as the database spells it."""
-        found = _spelled(name, self.schemas)
+        found = self.spellings(name)
         if len(found) != 1:
             raise InputError(
                 f"There is no schema {name!r} with tables ({option}). {suggest(name, self.schemas)}"

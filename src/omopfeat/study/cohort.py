@@ -37,7 +37,7 @@ class Cohort(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.exactly_one("table", "file", "sql", "first")
-        self.only_with("cohort_definition_id", "table", "sql")
+        self.only_with("cohort_definition_id", "table", "file", "sql")
         self.only_with("person_source_value", "table", "file", "sql")
         self.only_with("date_order", "file")
         self.only_with("sheet", "file")

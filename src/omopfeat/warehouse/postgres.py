@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import sqlalchemy
 
 Connection = psycopg.Connection[tuple[Any, ...]]
+PLACE = ("service", "host", "port")
 COPY_BATCH_ROWS = 65_536
 CHEAP_SCAN_COST = 2_000  # in the planner's units: some 50,000 rows
 
@@ -37,14 +38,14 @@ class Postgres:
                 "The database URL cannot be read. Write it as "
                 "postgresql://user@host:5432/database, with special characters percent-encoded."
             ) from None
-        place = ":".join(filter(None, map(self._settings.get, ("service", "host", "port"))))
+        place = ":".join(self._settings[key] for key in PLACE if key in self._settings)
         self.label = f"postgresql://{place}/{self._settings.get('dbname', '')}"
         self.workers = workers
         self.statement_timeout = statement_timeout
 
     def connect(self) -> Connection:
         """A bare connection. Nothing is prepared, since a pooler may swap the server behind it."""
-        defaults = {"fallback_application_name": "omopfeat", "connect_timeout": 20}
+        defaults: dict[str, Any] = {"fallback_application_name": "omopfeat", "connect_timeout": 20}
         try:
             return psycopg.connect(
                 **defaults | self._settings | {"client_encoding": "UTF8"},

@@ -43,7 +43,8 @@ def unnest(table: pa.Table, parameters: list[Any]) -> Sql:
 def to_arrow(cursor: psycopg.RawCursor[tuple[Any, ...]]) -> pa.Table:
     """A cursor's rows. Only one batch of them exists as Python objects at a time."""
     columns = cursor.description or []
-    types = [ARROW_TYPES.get(column.type_display) for column in columns]
+    known = {psycopg.postgres.types[name].oid: kind for name, kind in ARROW_TYPES.items()}
+    types = [known.get(column.type_code) for column in columns]
     names = [column.name for column in columns]
     batches = [pa.table([pa.array([], kind) for kind in types], names)]
     while rows := cursor.fetchmany(FETCH_ROWS):

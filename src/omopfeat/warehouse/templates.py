@@ -19,7 +19,7 @@ from markupsafe import Markup as Sql
 from omopfeat import resources
 from omopfeat.errors import InputError
 
-__all__ = ["Query", "Sql", "fragment", "identifier", "literal", "render"]
+__all__ = ["Query", "Sql", "fragment", "identifier", "literal", "purpose", "render"]
 
 
 @dataclass(frozen=True)
@@ -95,3 +95,9 @@ def render(query: Query, engine: str, given: Callable[[str], Sql]) -> str:
     """The text of a query for one engine. `given` names the relation of a parameter table."""
     template = _environment(engine).get_template(query.template)
     return template.render(**query.values, given=given).strip()
+
+
+def purpose(template: str) -> str:
+    """The comment that opens a template, which says what one of its rows means."""
+    source = (resources.folder("sql") / template).read_text("utf-8")
+    return " ".join(source.removeprefix("{#").partition("#}")[0].split())

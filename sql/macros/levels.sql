@@ -1,0 +1,40 @@
+{# The level of the measurement t. #}
+
+{# Its unit as text. It is empty only where there is no unit at all. #}
+{% macro unit_text() -%}
+COALESCE(NULLIF(LOWER(TRIM(t.unit_source_value)), ''),
+    CASE WHEN COALESCE(t.unit_concept_id, 0) = 0 THEN '' END)
+{%- endmacro %}
+
+{# The level of a value against a range, or null without a value or a usable range. #}
+{% macro against_range(value, low, high, levels) -%}
+CASE WHEN {{ value }} IS NULL OR {{ low }} > {{ high }} OR {{ low }} = 0 AND {{ high }} = 0 THEN NULL
+    WHEN {{ value }} < {{ low }} THEN {{ levels.low[0] }}
+    WHEN {{ value }} > {{ high }} THEN {{ levels.high[0] }}
+    WHEN {{ low }} IS NOT NULL OR {{ high }} IS NOT NULL THEN {{ levels.normal[0] }} END
+{%- endmacro %}
+
+{# A fallback range is for a unit's concept or, failing that, for its text. #}
+{% macro join_ranges(ranges) -%}
+LEFT JOIN {{ ranges }} AS by_id ON by_id.concept_id = t.concept_id
+    AND by_id.unit_concept_id = NULLIF(t.unit_concept_id, 0)
+LEFT JOIN {{ ranges }} AS by_text ON by_text.concept_id = t.concept_id
+    AND by_text.unit_concept_id = 0 AND by_text.unit = {{ unit_text() }}
+{%- endmacro %}
+
+{# The first that there is: a flag, the recorded range, a fallback range, any other answer. #}
+{% macro level(levels, with_ranges) -%}
+{% set value = 't.value_as_number' | safe %}
+COALESCE(
+    CASE WHEN t.value_as_concept_id IS NULL THEN NULL
+{% for flags in levels.values() %}
+        WHEN t.value_as_concept_id IN ({{ flags }}) THEN {{ flags[0] }}
+{% endfor %}
+    END,
+    {{ against_range(value, 't.range_low' | safe, 't.range_high' | safe, levels) }},
+{% if with_ranges %}
+    {{ against_range(value, 'by_id.low' | safe, 'by_id.high' | safe, levels) }},
+    {{ against_range(value, 'by_text.low' | safe, 'by_text.high' | safe, levels) }},
+{% endif %}
+    t.value_as_concept_id, 0)
+{%- endmacro %}

@@ -1,0 +1,2 @@
+{# Waits until no other transaction holds the named lock, and holds it to the end of this one. #}
+{{ db.lock(name) }}

@@ -1,0 +1,3 @@
+from omopfeat.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""The closing tables of a run."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.table import Table
+
+from omopfeat.cli.command import Output
+from omopfeat.cli.printing import cell, finding_lines, table
+from omopfeat.results.runs import Run
+
+SHOWN = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+}
+TOP_PREDICTORS = 5
+
+
+def run_output(result: Run, out: Path | None, closing: Sequence[str] = ()) -> Output:
+    data = {
+        "run_id": result.run_id,
+        "study": result.study.name,
+        "entries": len(result.entries),
+        "cases": result.entries["label"].sum(),
+        "chosen": result.chosen.drop(["chosen", "settings"]),
+        "attrition": result.attrition,
+        "metrics": result.metrics,
+        "differences": result.of_chosen(result.differences),
+        "top_predictors": result.of_chosen(result.importances),
+        "findings": result.findings,
+        "out": out,
+    }
+    return Output(data, [*_run_parts(result, out), *closing])
+
+
+def attrition_lines(attrition: pd.DataFrame) -> Iterator[str]:
+    for step in attrition.itertuples():
+        yield (
+            f"  left out {step.removed:,}: {step.reason}"
+            if step.removed
+            else f"{step.reason}: {step.remaining:,}"
+        )
+
+
+def metrics_by_window(
+    metrics: pd.DataFrame, windows: Sequence[str], title: str, chosen: Sequence[str] = ()
+) -> Table:
+    """A row for each method of one split. `chosen` is a method, its window and its variant."""
+    shown = table(["Window", "Method", *(f">{name}" for name in SHOWN.values())], title=title)
+    for window in windows:
+        methods = metrics[metrics["window"] == window].groupby(["method", "variant"], sort=False)
+        for position, ((method, variant), rows) in enumerate(methods):
+            is_chosen = [method, window, variant] == list(chosen)
+            name = _name(method, variant, rows["circular"].any()) + " *" * is_chosen
+            values = rows.set_index("metric")["value"].reindex(list(SHOWN))
+            cells = map(cell, ["" if position else window, name, *values])
+            shown.add_row(*cells, style="bold green" if is_chosen else None)
+        shown.add_section()
+    return shown
+
+
+def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
+    entries, chosen = result.entries, result.chosen
+    test = entries[entries["split"] == "test"]
+    yield from attrition_lines(result.attrition)
+    yield f"{len(entries):,} entries, {entries['label'].sum():,} of them cases.\n"
+    yield metrics_by_window(
+        result.metrics[result.metrics["split"] == "test"],
+        list(result.study.windows),
+        f"Test set: {len(test):,} entries, {test['label'].sum():,} cases",
+        list(chosen[["method", "window", "variant"]]),
+    )
+    yield (
+        f"* Chosen by out-of-fold AUPRC: {_name(chosen['method'], chosen['variant'])} in window "
+        f"{chosen['window']}, with {chosen['features']:,} features and a threshold of "
+        f"{chosen['threshold']:.2f}.\n"
+    )
+    yield _chosen_against_baselines(result)
+    top = result.of_chosen(result.importances).head(TOP_PREDICTORS)
+    sides = top["direction"].map({1: "cases", -1: "non-cases"})
+    yield table(["Top predictors", "Points to"], zip(top["name"], sides, strict=True))
+    yield from finding_lines(result.findings)
+    yield f"Stored as run {result.run_id}." + (f" Files are in {out}." if out else "")
+
+
+def _chosen_against_baselines(result: Run) -> Table:
+    metrics = result.of_chosen(result.metrics).query("split == 'test'")
+    differences = result.of_chosen(result.differences).query("baseline_window == window")
+
+    def intervals(rows: pd.DataFrame, sign: str) -> list[str]:
+        by_metric = rows.set_index("metric").loc[["precision", "recall", "f1"]]
+        return [_interval(row, sign) for row in by_metric.itertuples()]
+
+    rows = [["The chosen model", *intervals(metrics, "")]]
+    for name, against in differences.groupby("baseline", sort=False):
+        label = _name(name, "plain", against["circular"].any())
+        rows.append([f"  minus {label}", *intervals(against, "+")])
+    return table(["With 95% intervals", ">Precision", ">Recall", ">F1"], rows)
+
+
+def _interval(row: Any, sign: str) -> str:
+    if pd.isna(row.value):
+        return "-"
+    bounds = "" if pd.isna(row.ci_low) else f" ({row.ci_low:.2f}, {row.ci_high:.2f})"
+    return f"{row.value:{sign}.2f}{bounds}"
+
+
+def _name(method: str, variant: str, circular: bool = False) -> str:
+    return method + ("" if variant == "plain" else f" + {variant}") + " (circular)" * bool(circular)

@@ -1,0 +1,62 @@
+"""`sql`: the queries of a run, for a DBA to read."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from omopfeat.cdm.reader import Cdm
+from omopfeat.study import Study
+from omopfeat.warehouse import Query, Session, Warehouse
+from omopfeat.warehouse.templates import purpose
+from omopfeat.workflows.cohort import read_cohort
+from omopfeat.workflows.extract import extract
+
+PREFACE = """\
+-- The queries that this study sends to the CDM, each printed once. They run in read-only
+-- transactions. Entries and people travel as parameters, so no id appears here.
+"""
+
+
+def sql(study: Study, warehouse: Warehouse) -> str:
+    """The SQL that a run would send to the CDM.
+
+    Later queries are written from what earlier ones return, so all of them do run, read-only,
+    except for the ones that count features.
+    """
+    with warehouse.database.reading() as session:
+        recorder = _Recorder(session)
+        cdm = Cdm(cast(Session, recorder), warehouse)
+        cohort = read_cohort(cdm, study)
+        extract(cdm, study, cohort, cohort.entries.people)
+    return "\n".join([PREFACE, *(_show(*sent) for sent in recorder.sent.items())])
+
+
+class _Recorder:
+    workers = 1  # keeps the queries in order
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.sent: dict[str, Query] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
+
+    def fetch(self, query: Query) -> pa.Table:
+        self.sent.setdefault(self._session.text(query), query)
+        return self._session.fetch(query)
+
+    def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
+        self.sent.setdefault(self._session.text(query), query)
+        return {name: np.empty(0, kind) for name, kind in {"entry": "i4", **columns}.items()}
+
+
+def _show(text: str, query: Query) -> str:
+    given = (f" Given {name}: {', '.join(t.column_names)}." for name, t in query.given.items())
+    comment = f"{query.template}: {purpose(query.template)}{''.join(given)}"
+    return (
+        f"{textwrap.fill(comment, 100, initial_indent='-- ', subsequent_indent='-- ')}\n{text};\n"
+    )
