@@ -18,7 +18,7 @@ SELECT * FROM read_csv(
     max_line_size = {{ group.max_row_bytes }}, buffer_size = {{ group.max_row_bytes * 2 }}
 )
 WHERE CASE WHEN c0 >= '!' THEN TRUE
-    ELSE concat({% for name in layout.columns %}c{{ loop.index0 }}, {% endfor %}'') !~ '\s*' END
+    ELSE regexp_matches(concat({% for name in layout.columns %}c{{ loop.index0 }}, {% endfor %}''), '\S') END
 {% endif %}
 {% endmacro %}
 
@@ -73,7 +73,7 @@ CASE WHEN {{ text(column) }} <> '' THEN {{ checked }} END
 {{ moment(v, type(column), group.date_order) }}
 {% elif column.stored in ('FLOAT', 'DOUBLE') %}
     {# pandas stores a column of digits as floats once it has a gap. #}
-    CASE WHEN {% if column.kind == 'code' %}{{ v }} ~ '\d{4,15}\.0'{% else %}{{ v }} <> 'nan'{% endif +%}
+    CASE WHEN {% if column.kind == 'code' %}regexp_full_match({{ v }}, '\d{4,15}\.0'){% else %}{{ v }} <> 'nan'{% endif +%}
         THEN regexp_replace({{ v }}, '\.0$', '') END
 {% elif column.flag %}
     CASE WHEN trim({{ v }}, ' "') NOT IN ('', {{ group.null_words }}) THEN trim({{ v }}, ' "') END
@@ -81,7 +81,7 @@ CASE WHEN {{ text(column) }} <> '' THEN {{ checked }} END
     CASE WHEN contains({{ v }}, chr(0)) THEN NULL
     {% if not group.layout.quoted %}
     {# Athena's layout after a tool that does escape quotes has saved it. #}
-    WHEN starts_with({{ v }}, '"') AND {{ v }} ~ '"(([^"]*"")+[^"]*)?"'
+    WHEN starts_with({{ v }}, '"') AND regexp_full_match({{ v }}, '"(([^"]*"")+[^"]*)?"')
         THEN NULLIF(replace({{ v }}[2:-2], '""', '"'), '')
     {% endif %}
     ELSE {% if column.trimmed %}NULLIF(trim({{ v }}), ''){% else %}{{ v }}{% endif %} END
@@ -101,7 +101,7 @@ ELSE TRY_CAST({{ v }} AS BIGINT) END
 {# 1,234 has two readings unless the file is known to use decimal commas, and then 1.234 has. #}
 {% macro number(v, decimal_comma) %}
 CASE WHEN contains({{ v }}, {{ '.' if decimal_comma else ',' }})
-    AND trim({{ v }}) ~ '[-+]?[1-9]\d{0,2}[.,]\d{3}' THEN NULL
+    AND regexp_full_match(trim({{ v }}), '[-+]?[1-9]\d{0,2}[.,]\d{3}') THEN NULL
 WHEN contains({{ v }}, ',') THEN {{ finite(dotted(v)) }}
 ELSE {{ finite(v) }} END
 {% endmacro %}
@@ -120,9 +120,9 @@ CASE WHEN isfinite(TRY_CAST({{ v }} AS DOUBLE)) THEN TRY_CAST({{ v }} AS DOUBLE)
 {% set times = ['', ' %H:%M:%S', ' %H:%M', ' %I:%M:%S %p', ' %I:%M %p', ':%H:%M:%S'] %}
 CASE WHEN {{ v }} LIKE '____-__-__%' AND NOT suffix({{ v }}, 'M') AND NOT suffix({{ v }}, 'm')
     THEN TRY_CAST({{ v }} AS {{ type }})
-WHEN trim({{ v }}) ~ '\d{8}' THEN CAST(try_strptime({{ v }}, '%Y%m%d') AS {{ type }})
-WHEN trim({{ v }}) ~ '\d{4}-\d\d-\d\d[^mM]*' THEN TRY_CAST({{ v }} AS {{ type }})
-WHEN trim({{ v }}) ~ '\d{4}[-/].*|(\d\d?[-/.]\d\d?[-/.]|\d\d?.?[A-Za-z]{3}.?|\w{3} \d\d?, )\d{4}.*'
+WHEN regexp_full_match(trim({{ v }}), '\d{8}') THEN CAST(try_strptime({{ v }}, '%Y%m%d') AS {{ type }})
+WHEN regexp_full_match(trim({{ v }}), '\d{4}-\d\d-\d\d[^mM]*') THEN TRY_CAST({{ v }} AS {{ type }})
+WHEN regexp_full_match(trim({{ v }}), '\d{4}[-/].*|(\d\d?[-/.]\d\d?[-/.]|\d\d?.?[A-Za-z]{3}.?|\w{3} \d\d?, )\d{4}.*')
     THEN CAST(try_strptime({{ v }}, [
         {% for time in times %}{% for day in days %}{{ day + time }}, {% endfor %}{% endfor %}
     ]) AS {{ type }})

@@ -15,8 +15,8 @@ SELECT {{ file }} AS file, p.person_id, v.visit_occurrence_id, e.start, e.stop, 
         WHEN e.system ILIKE '%ada.org%' THEN 'CDT'
         WHEN lower(e.system) <> 'unknown' THEN e.system
         {% if file == 'observations' %}
-        WHEN e.code ~ '\d{6,}' THEN 'SNOMED'
-        WHEN e.code !~ '\d+-\d' THEN 'Synthea'
+        WHEN regexp_full_match(e.code, '\d{6,}') THEN 'SNOMED'
+        WHEN NOT regexp_full_match(e.code, '\d+-\d') THEN 'Synthea'
         {% endif %}
         ELSE {{ system }}
     END AS system,

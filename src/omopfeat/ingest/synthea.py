@@ -55,6 +55,7 @@ DOMAIN_TABLES = (
     "measurement",
     "observation",
 )
+DERIVED_TABLES = ("observation_period", "death", "concept", "vocabulary", "cdm_source")
 VALUES = {"event_files": EVENT_FILES, "first_local_id": FIRST_LOCAL_ID}
 
 
@@ -78,8 +79,7 @@ def convert(
             _keep(name, Sql(work.session.text(_query(name, lookups))), work)
             advance()
 
-    tables = ("person", "visit_occurrence", *DOMAIN_TABLES, "observation_period", "death")
-    tables += ("concept", "vocabulary", "cdm_source")
+    tables = ("person", "visit_occurrence", *DOMAIN_TABLES, *DERIVED_TABLES)
     written = {}
     with step("Writing the CDM", len(tables)) as advance:
         for table in tables:
@@ -93,8 +93,7 @@ def convert(
     fates = work.session.fetch(_query("fates", {})).to_pylist()
     reports = [TableReport("patients", read["patients"], {"person": written["person"]})]
     reports += [_report(name, read[name], fates) for name in read if name != "patients"]
-    derived = tables[tables.index("observation_period") :]
-    return reports + [TableReport(t, 0, {t: written[t]}, added=written[t]) for t in derived]
+    return reports + [TableReport(t, 0, {t: written[t]}, added=written[t]) for t in DERIVED_TABLES]
 
 
 def with_local_rows(loaded: list[TableReport], converted: list[TableReport]) -> list[TableReport]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -16,7 +17,7 @@ from omopfeat.warehouse.duckdb import DuckDBSession
 
 BATCH_ROWS = 65_536
 # Without a limit DuckDB keeps all that it has read or written, up to 80% of the machine.
-LIMITS = {
+LIMITS: dict[str, Any] = {
     "threads": (threads := min(os.cpu_count() or 1, 8)),
     "memory_limit": f"{512 + 256 * threads}MiB",
 }
@@ -40,6 +41,7 @@ def workspace(date_order: DateOrder | None, distrust_line_ends: bool) -> Iterato
         settings = {**LIMITS, "temp_directory": f"{folder}/spill"}
         with closing(duckdb.connect(config=settings)) as connection:
             session = DuckDBSession(connection, "The file reader", workers=1, writing=True)
+            _set(session, {"enable_progress_bar": False})
             yield Workspace(session, Path(folder), date_order, distrust_line_ends)
 
 
