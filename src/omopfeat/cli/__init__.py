@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from omopfeat.cli import data, study
-from omopfeat.cli.command import command
+from omopfeat.cli import data, explore, labels, load, report, review, scoring, study
+from omopfeat.cli.command import Group, command
 
 app = typer.Typer(
     name="omopfeat",
@@ -19,17 +19,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for function in (
-    data.demo,
-    data.synth,
-    study.sql,
-    study.features,
-    study.baseline,
-    study.run,
-    study.runs,
-    data.migrate,
-):
-    app.command()(command(function))
+for module in (data, load, explore, study, report, scoring, review, labels):
+    for item in module.COMMANDS:
+        if isinstance(item, Group):
+            group = typer.Typer(no_args_is_help=True, help=item.help, rich_markup_mode=None)
+            for name, function in item.commands.items():
+                group.command(name)(command(function))
+            app.add_typer(group, name=item.name)
+        else:
+            app.command()(command(item))
 
 
 def _show_version(asked: bool) -> None:
