@@ -1,7 +1,7 @@
 """The two scikit-learn estimators that need more than scikit-learn's own give."""
 
 import threading
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,8 +109,7 @@ class Forest(_Binary):
 
     def fit(self, X: Matrix, y: Flags, groups: NDArray[np.int64] | None = None) -> Self:
         ids, group = np.unique(np.arange(len(y)) if groups is None else groups, return_inverse=True)
-        by_column: Any = sparse.csc_matrix(X) if sparse.issparse(X) else np.asfortranarray(X)
-        by_column = by_column.astype(np.float32, copy=False)
+        X = X.astype(np.float32, copy=False)
         has_case = np.bincount(group, y) > 0
         strata = [np.flatnonzero(has_case == kind) for kind in np.unique(has_case)]
         most = self.max_draws or len(ids)
@@ -125,7 +124,10 @@ class Forest(_Binary):
                 max_depth=self.max_depth,
                 random_state=int(seed),
             )
-            return tree.fit(by_column, y, sample_weight=times, check_input=False)
+            # A tree scans whole columns, so it is given only the rows that were drawn.
+            rows = np.flatnonzero(times > 0)
+            part = sparse.csc_matrix(X[rows]) if sparse.issparse(X) else X[rows]
+            return tree.fit(part, y[rows], sample_weight=times[rows], check_input=False)
 
         seeds = np.random.SeedSequence(self.random_state).generate_state(self.n_estimators)
         self.estimators_ = parallel(grow, seeds)

@@ -86,7 +86,8 @@ class ForestLearner(Learner):
     def estimator(self, sample: Sample, settings: Settings, seed: int) -> Forest:
         settings = dict(settings)
         draws = round(settings.pop("class_ratio") * sample.fewest)
-        return Forest(**settings, max_draws=draws, random_state=seed)
+        settings["max_draws"] = min(settings["max_draws"], draws)
+        return Forest(**settings, random_state=seed)
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
         forest = self.estimator(sample, settings, seed).fit(sample.X, sample.y, sample.groups)

@@ -22,6 +22,7 @@ class ForestSettings(Section):
     min_samples_leaf: Count = 3
     max_depth: Count | None = None
     class_ratio: Annotated[float, Field(strict=True, ge=1, le=1e6)] = 3.0
+    max_draws: Annotated[int, Field(strict=True, ge=1)] = 3000
 
 
 class BoostingSettings(Section):
