@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from omopfeat.workflows.baseline import baseline as baseline
     from omopfeat.workflows.demo import demo as demo
     from omopfeat.workflows.features import build_features as build_features
+    from omopfeat.workflows.load import load as load
     from omopfeat.workflows.run import run as run
     from omopfeat.workflows.sql import sql as sql
     from omopfeat.workflows.synth import synth as synth
@@ -29,6 +30,7 @@ _MODULES = {
     "build_features": "workflows.features",
     "connect": "warehouse",
     "demo": "workflows.demo",
+    "load": "workflows.load",
     "migrate": "results.schema",
     "read_run": "results.runs",
     "run": "workflows.run",

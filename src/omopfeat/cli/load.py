@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import omopfeat
-from omopfeat.cli.command import Output, Replace
+from omopfeat.cli.command import Commands, Output, Replace
 
 if TYPE_CHECKING:
     from omopfeat.warehouse import Warehouse
@@ -45,6 +45,9 @@ def load(
     ]
     tables = [vars(t) | {"written": t.written} for t in report.tables]
     return Output(vars(report) | {"tables": tables}, parts)
+
+
+COMMANDS: Commands = [load]
 
 
 def _places(name: str, into: dict[str, int]) -> str:
