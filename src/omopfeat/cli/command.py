@@ -22,12 +22,24 @@ Replace = Annotated[bool, typer.Option("--replace", help="Replace CDM tables tha
 
 
 @dataclass(frozen=True)
+class Group:
+    """Commands under one name, such as `review export`."""
+
+    name: str
+    help: str
+    commands: "dict[str, Callable[..., Output]]"
+
+
+@dataclass(frozen=True)
 class Output:
     """A command's result: `data` for --json, and `parts` (text or Rich tables) for people."""
 
     data: Any
     parts: Iterable[Any]
     exit_code: int = 0
+
+
+Commands = list[Callable[..., Output] | Group]
 
 
 def _option(name: str, kind: Any, default: Any, metavar: str, text: str) -> inspect.Parameter:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import omopfeat
-from omopfeat.cli.command import Output, Replace
+from omopfeat.cli.command import Commands, Output, Replace
 
 if TYPE_CHECKING:
     from omopfeat.warehouse import Warehouse
@@ -48,3 +48,6 @@ def migrate(warehouse: "Warehouse") -> Output:
     before, after = omopfeat.migrate(warehouse)
     state = "was already" if before == after else "is now"
     return Output({"before": before, "after": after}, [f"The schema {state} at revision {after}."])
+
+
+COMMANDS: Commands = [demo, synth, migrate]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import omopfeat
-from omopfeat.cli.command import Output, StudyFile
+from omopfeat.cli.command import Commands, Output, StudyFile
 
 if TYPE_CHECKING:
     from omopfeat.warehouse import Warehouse
@@ -106,3 +106,6 @@ def runs(warehouse: "Warehouse") -> Output:
     ]
     headers = [">Run", "Date (UTC)", "Study", ">Entries", ">Cases", "Chosen", ">AUROC", ">AUPRC"]
     return Output(stored, [table(headers, rows) if rows else "No run is stored here yet."])
+
+
+COMMANDS: Commands = [sql, features, baseline, run, runs]

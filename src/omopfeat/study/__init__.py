@@ -40,6 +40,7 @@ class Study(Section):
     icd: Icd = Icd()
     baselines: dict[Text, Baseline] = Field(default_factory=dict)
     training: Training = Training()
+    min_cell_count: AtLeastOne = 5
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:

@@ -4,7 +4,6 @@ import datetime
 import os
 from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,7 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import split
-from omopfeat.files.private import private_file
 from omopfeat.models.comparison import Comparison, compare
-from omopfeat.models.modelfile import ModelFile
 from omopfeat.progress import step
 from omopfeat.results.runs import Run, check_writable, store_run
 from omopfeat.study import Study
@@ -24,7 +21,9 @@ from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.baseline import flag_table
 from omopfeat.workflows.cohort import design_findings, read_cohort
 from omopfeat.workflows.extract import extract
-from omopfeat.workflows.output import output_folder, write_csv
+from omopfeat.workflows.model import package
+from omopfeat.workflows.output import output_folder
+from omopfeat.workflows.run_files import write_run
 
 
 def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None = None) -> Run:
@@ -63,14 +62,12 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         curves=compared.curves,
         predictions=_predictions(compared, cohort.rows),
         importances=compared.importances,
-        model_file=ModelFile(
-            compared.chosen, study.to_dict(), metrics, provenance, data.ranges
-        ).to_bytes(),
+        model_file=package(compared.chosen, study, warehouse, metrics, provenance, data.ranges),
     )
     with step("Storing the results"):
         result = replace(result, run_id=store_run(warehouse, result))
     if folder:
-        _write(result, folder)
+        write_run(result, folder)
     return result
 
 
@@ -86,10 +83,3 @@ def _predictions(compared: Comparison, rows: pd.DataFrame) -> pd.DataFrame:
     is_chosen = (every[key] == [chosen.method, chosen.window, chosen.variant]).all(axis="columns")
     kept = every[is_chosen | (every["split"] == "test")].join(rows[KEY], on="row")
     return kept[[*key, *KEY, "split", "probability"]].reset_index(drop=True)
-
-
-def _write(result: Run, folder: Path) -> None:
-    write_csv(result.metrics, folder / "metrics.csv")
-    write_csv(result.flags, folder / "baselines.csv")
-    with private_file(folder / "model.omopfeat") as draft:
-        draft.write_bytes(result.model_file)
