@@ -1,0 +1,47 @@
+"""The fenced blocks of a page in docs/, and ways to run them as a reader would."""
+
+import re
+import shlex
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from omopfeat.cli import app
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def blocks(page, language):
+    """The text of each block that is fenced as `language`, in order."""
+    text = (DOCS / page).read_text("utf-8")
+    return re.findall(f"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def cli(*arguments, env=None, exit_code=0):
+    """Run the command line in this process. The result has `stdout` and `stderr`."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def run_commands(page, replace=None):
+    """Run a page's `sh` blocks in the current folder, and return (command, output) pairs.
+
+    The blocks may hold `export` and `omopfeat` lines alone. `replace` swaps the page's
+    placeholders, such as a host or a folder, for real ones.
+    """
+    text = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    for placeholder, value in (replace or {}).items():
+        assert placeholder in text, f"{page} no longer has {placeholder}"
+        text = text.replace(placeholder, str(value))
+    env, outputs = {}, []
+    for line in text.splitlines():
+        match shlex.split(line, comments=True):
+            case ["export", *settings]:
+                env.update(setting.split("=", 1) for setting in settings)
+            case ["omopfeat", *arguments]:
+                outputs.append((line, cli(*arguments, env=env).stdout))
+            case words:
+                assert not words, f"{page} has a command that cannot be tested: {line}"
+    assert outputs, f"{page} has no commands"
+    return outputs
