@@ -60,6 +60,8 @@ def upgrade():
         "entry",
         **ENTRY,
         label=Boolean,
+        weight=Double,
+        matched_set=BigInteger,
         split=Text,
         age=BigInteger,
         gender_concept_id=BigInteger,
@@ -75,7 +77,15 @@ def upgrade():
         chosen=Boolean,
         settings=Text,
     )
-    create_for_runs("metric", **METHOD, split=Text, **INTERVAL, circular=Boolean)
+    create_for_runs(
+        "metric",
+        **METHOD,
+        split=Text,
+        **INTERVAL,
+        circular=Boolean,
+        label_kind=Text,
+        in_sample=Boolean,
+    )
     create_for_runs(
         "difference", **METHOD, baseline=Text, baseline_window=Text, **INTERVAL, circular=Boolean
     )

@@ -1,6 +1,7 @@
 """The validated, frozen study."""
 
 import json
+import math
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -28,6 +29,11 @@ class Baseline(Section):
     min_days: AtLeastOne = 1
 
 
+class _Leads(Section):
+    lead_times: Annotated[tuple[AtLeastOne, ...], Field(max_length=MOST_WINDOWS)]
+    look_back: AtLeastOne | None
+
+
 class Study(Section):
     """Who is studied, what is counted and how models are trained. It names no connection."""
 
@@ -35,6 +41,10 @@ class Study(Section):
     cohort: Cohort
     label: Label | None = None
     windows: Annotated[dict[Text, Window], Field(min_length=1, max_length=MOST_WINDOWS)]
+    lead_times: tuple[AtLeastOne, ...] = ()
+    """Days before the index date at which a window ends. Each becomes the window `lead_N`."""
+    look_back: AtLeastOne | None = None
+    """The length in days of each lead time's window. None is the whole record."""
     features: Features = Features()
     codes: dict[Text, CodeSet] = Field(default_factory=dict)
     icd: Icd = Icd()
@@ -83,6 +93,11 @@ class Study(Section):
         return settings
 
     @property
+    def lead_windows(self) -> dict[str, int]:
+        """The days of lead of each window that `lead_times` made."""
+        return {f"lead_{days}": days for days in self.lead_times}
+
+    @property
     def excluded_codes(self) -> list[str]:
         """The code sets whose events are never counted as features."""
         leaks = self.label and not self.label.keep_events and self.label.codes
@@ -99,8 +114,33 @@ class Study(Section):
             for name in getattr(self.training, key) or ():
                 yield f"training.{key}", name, self.windows
 
+    @model_validator(mode="before")
+    @classmethod
+    def _add_lead_windows(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict) or not settings.get("lead_times"):
+            return settings
+        leads = _Leads.model_validate({key: settings.get(key) for key in _Leads.model_fields})
+        windows = settings.get("windows", {})
+        if not isinstance(windows, dict):
+            return settings
+        for days in leads.lead_times:
+            name = f"lead_{days}"
+            window = [1 - days - (leads.look_back or math.inf), -days]
+            if windows.get(name, window) not in (window, tuple(window)):
+                raise ValueError(f"windows: {name!r} is also a lead time's window. Rename it.")
+            windows = windows | {name: window}
+        return settings | {"windows": windows}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.look_back and not self.lead_times:
+            raise ValueError("look_back only goes with lead_times. Remove it.")
+        if self.lead_times and len(self.windows) > 1 and not self.training.choose_from:
+            raise ValueError(
+                "training.choose_from: a study with lead times must name the window of its model, "
+                "or the shortest lead would always win. Add, for example, choose_from = "
+                f'["lead_{max(self.lead_times)}"].'
+            )
         for place, name, defined in self._references():
             if name is not None and name not in defined:
                 raise ValueError(f"{place}: {name!r} is not defined. {suggest(name, [*defined])}")

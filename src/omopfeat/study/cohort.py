@@ -25,6 +25,11 @@ class Cohort(Section):
     observed_after: Days | None = None
 
     @property
+    def is_sampled(self) -> bool:
+        """Whether the entries are cases with a sample of controls, and so no population."""
+        return False
+
+    @property
     def person_columns(self) -> list[str]:
         """The names that the column of people may have."""
         named = self.person_source_value or self.person_id

@@ -47,7 +47,12 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     provenance = _provenance(data.versions)
     metrics, differences = compared.metrics, compared.differences
     metrics = metrics.assign(circular=metrics["method"].isin(cohort.circular))
-    entries = cohort.rows.assign(split=np.where(held_out.test, "test", "cv"))
+    metrics = metrics.assign(label_kind="gold" if study.label.column else "codes", in_sample=False)
+    entries = cohort.rows.assign(
+        weight=1.0,
+        matched_set=pd.array([None] * len(cohort.rows), "Int64"),
+        split=np.where(held_out.test, "test", "cv"),
+    )
     result = Run(
         run_id=0,
         study=study,
