@@ -44,6 +44,7 @@ SPELLINGS = {
     "mixed line ends": {"measurement.csv": CLEAN.replace("\n", "\r\n", 1)},
     "line ends that change late": {"measurement.csv": CLEAN + ",,,,\n" * 3000 + ",,,,\r\n"},
     "a title and blank rows": {"measurement.csv": f'Export "2020\r\n\n{CLEAN}\n,,,,\n'},
+    "spaces after commas": {"measurement.csv": CLEAN.replace(",", ", ").replace("007", '"007"')},
     "decimal commas": {"measurement.csv": CLEAN.replace(",", ";").replace("1.5", "1,5")},
     "R's numbers": {"measurement.csv": CLEAN.replace("100000", "1e+05").replace(",,", ",NA,")},
     "pandas' numbers": {"measurement.csv": CLEAN.replace("-2,0,", "-2.0,0.0,")},

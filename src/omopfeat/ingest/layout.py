@@ -22,7 +22,20 @@ DateOrder = Literal["dmy", "mdy"]
 MAX_ROW_BYTES = 16_000_000
 MAX_TITLE_LINES = 20
 SAMPLE_ROWS = 2_000
-NULL_WORDS = ("NA", "NULL", "null", "NaN", "nan", "None", "<NA>", "NaT", "N/A", "#N/A", "\\N")
+NULL_WORDS = (
+    "NA",
+    "NULL",
+    "null",
+    "NaN",
+    "nan",
+    "None",
+    "<NA>",
+    "NaT",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "\\N",
+)
 FLAGS = ("standard_concept", "invalid_reason")
 
 
@@ -38,7 +51,7 @@ class Expected:
     is_vocabulary: bool = False
 
     def name(self, heading: str) -> str:
-        name = "_".join(heading.lower().split())
+        name = "_".join(heading.lower().split()).strip('"')
         return self.aliases.get(name, name)
 
 
@@ -51,6 +64,8 @@ class Layout:
     stored: tuple[tuple[str, str], ...] = ()
     """Parquet's own name and type of each column."""
     quoted: bool = True
+    padded: bool = False
+    """Whether a space follows each delimiter, and so is no part of a value."""
     header_line: int = 1
     regular: bool = True
     """Whether the header comes first and all lines end alike, which DuckDB relies on."""
@@ -80,8 +95,14 @@ def text_layout(path: Path, expected: Expected) -> Layout | None:
     number, delimiter, columns = max(candidates, key=lambda found: len(known & set(found[2])))
     # Athena neither quotes nor escapes, and its names do begin with quotes.
     bare = expected.is_vocabulary and delimiter == "\t" and '"' not in top[number - 1]
-    regular = number == 1 and len(endings - {""}) < 2
-    layout = Layout(columns, delimiter, quoted=not bare, header_line=number, regular=regular)
+    layout = Layout(
+        columns,
+        delimiter,
+        quoted=not bare,
+        padded=top[number - 1].count(f"{delimiter} ") == len(columns) - 1 > 0,
+        header_line=number,
+        regular=number == 1 and len(endings - {""}) < 2,
+    )
     check_columns(path, layout, expected)
     with closing(records(path, layout)) as rows:
         return _with_spellings(layout, expected, [row for _, row in islice(rows, SAMPLE_ROWS)])
@@ -114,6 +135,7 @@ def records(path: Path, layout: Layout) -> Generator[tuple[int, list[str]]]:
             islice(file, layout.header_line, None),
             delimiter=layout.delimiter or ",",
             quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
+            skipinitialspace=layout.padded,
             strict=True,
         )
         line = layout.header_line + 1
@@ -135,8 +157,8 @@ def records(path: Path, layout: Layout) -> Generator[tuple[int, list[str]]]:
 def _ragged(path: Path, line: int, width: int, columns: tuple[str, ...]) -> InputError:
     where = f"column {columns[width]}" if width < len(columns) else f"after column {columns[-1]}"
     return InputError(
-        f"{path}, line {line}, {where}: the row has {width} values and the header "
-        f"{len(columns)}. Complete the row, and quote any value that holds the delimiter or a "
+        f"{path}, line {line}, {where}: the header has {len(columns)} columns and the "
+        f"row has {width}. Complete the row, and quote any value that holds the delimiter or a "
         "line break."
     )
 

@@ -79,7 +79,7 @@ def load_table(
         else:
             name = writer.create(table, columns)
         if rows and not in_place and session.engine == "duckdb":
-            by_person = "person_id" in columns.names and not _in_person_order(sources[0], work)
+            by_person = _needs_sorting(table, sources[0], work)
             values = {"name": name, "rows": rows, "by_person": by_person}
             session.execute(Query("load/insert.sql", values))
         elif rows and not in_place:
@@ -98,9 +98,12 @@ def count(rows: Sql, work: Workspace) -> int:
     return int(work.session.fetch(Query("load/count.sql", values))["total"][0].as_py())
 
 
-def _in_person_order(source: Source, work: Workspace) -> bool:
-    """Whether a sort can be spared. DuckDB finds a person fast only among rows kept together."""
-    if len(source.parts) > 1:
+def _needs_sorting(table: str, source: Source, work: Workspace) -> bool:
+    """DuckDB finds a person fast only among rows that are kept together."""
+    # Rows as long as notes cannot be sorted within the memory limit.
+    if table == "note" or "person_id" not in spec.TABLES[table].names:
         return False
+    if len(source.parts) > 1:
+        return True
     rows = source.select(pa.schema([("person_id", pa.int64())]))
-    return bool(work.session.fetch(Query("load/in_order.sql", {"rows": rows}))[0][0].as_py())
+    return not work.session.fetch(Query("load/in_order.sql", {"rows": rows}))[0][0].as_py()

@@ -135,7 +135,7 @@ class Source:
                     "exact": stored in EXACT.get(kind, ()),
                     "filled": field.name in self.expected.filled,
                     "flag": field.name in layouts.FLAGS,
-                    "trimmed": self.expected.trimmed,
+                    "trimmed": self.expected.trimmed or layout.padded,
                 }
             )
         return {

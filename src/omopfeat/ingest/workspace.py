@@ -12,14 +12,14 @@ import duckdb
 import pyarrow as pa
 
 from omopfeat.ingest.layout import DateOrder
-from omopfeat.warehouse import Query, Session
-from omopfeat.warehouse.duckdb import DuckDBSession
+from omopfeat.warehouse import Database, Query, Session
+from omopfeat.warehouse.duckdb import DuckDB, DuckDBSession
 
 BATCH_ROWS = 65_536
 # Without a limit DuckDB keeps all that it has read or written, up to 80% of the machine.
 LIMITS: dict[str, Any] = {
     "threads": (threads := min(os.cpu_count() or 1, 8)),
-    "memory_limit": f"{512 + 256 * threads}MiB",
+    "memory_limit": f"{192 * max(threads, 2)}MiB",
 }
 
 
@@ -46,28 +46,27 @@ def workspace(date_order: DateOrder | None, distrust_line_ends: bool) -> Iterato
 
 
 @contextmanager
-def bounded(session: Session) -> Iterator[None]:
-    """Hold a DuckDB that is being loaded to the same limits, and keep what it spills private."""
-    if not isinstance(session, DuckDBSession):
+def bounded(database: Database) -> Iterator[None]:
+    """Hold an open DuckDB file to the same limits, and keep what it spills private.
+
+    All of a process's connections to a file share its settings, a notebook's too.
+    """
+    if not isinstance(database, DuckDB):
         yield
         return
-    query = Query("load/settings.sql", {"names": [*LIMITS, "temp_directory"]})
-    before = {row["name"]: row["value"] for row in session.fetch(query).to_pylist()}
-    spill = Path(before.pop("temp_directory"))
-    spill.mkdir(0o700, exist_ok=True)
-    try:
-        _set(session, LIMITS)
-        yield
-    except BaseException:
-        # A notebook's connection to the file shares its settings, and this one can do no more.
-        with closing(session.connection.cursor()) as cursor, suppress(duckdb.Error):
-            _set(DuckDBSession(cursor, "DuckDB", workers=1, writing=True), before)
-        raise
-    else:
-        _set(session, before)
-    finally:
-        with suppress(OSError):
-            spill.rmdir()
+    with closing(duckdb.connect(database.path)) as connection:
+        session = DuckDBSession(connection, database.label, workers=1, writing=True)
+        query = Query("load/settings.sql", {"names": [*LIMITS, "temp_directory"]})
+        before = {row["name"]: row["value"] for row in session.fetch(query).to_pylist()}
+        spill = Path(before.pop("temp_directory"))
+        spill.mkdir(0o700, exist_ok=True)
+        try:
+            _set(session, LIMITS)
+            yield
+        finally:
+            _set(session, before)
+            with suppress(OSError):
+                spill.rmdir()
 
 
 def _set(session: Session, settings: Mapping[str, object]) -> None:

@@ -1,7 +1,9 @@
 """Load a folder of OMOP files, or a raw Synthea export, into a warehouse."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Literal
 
 from omopfeat.cdm import spec
 from omopfeat.cdm.writing import CdmWriter, write_cdm
@@ -91,7 +93,9 @@ def _load(
     if in_place and (is_synthea or not views):
         raise InputError(f"{data.path} has no OMOP tables in Parquet. Leave out --in-place.")
 
-    with write_cdm(warehouse, replace=replace) as writer, bounded(writer.session):
+    # The limits outlast the writer, since committing reads every new block again.
+    with ExitStack() as limits, write_cdm(warehouse, replace=replace) as writer:
+        limits.enter_context(bounded(warehouse.database))
         writer.make_room([*tables, *(("person", "concept") if is_synthea else ())])
         reports = []
         for name in filter(tables.__contains__, spec.TABLES):
@@ -100,9 +104,8 @@ def _load(
         if is_synthea:
             reports = synthea.with_local_rows(reports, synthea.convert(raw, tables, writer, work))
     findings = _findings(tables, reports, writer, is_synthea)
-    return LoadReport(
-        "synthea" if is_synthea else "omop", writer.cdm_schema, reports, skipped, findings
-    )
+    kind: Literal["omop", "synthea"] = "synthea" if is_synthea else "omop"
+    return LoadReport(kind, writer.cdm_schema, reports, sorted(set(skipped)), findings)
 
 
 def _is_synthea(data: Folder) -> bool:
