@@ -1,0 +1,170 @@
+"""A model at work on one CDM: its probabilities for any entries, a batch at a time."""
+
+import datetime
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from omopfeat.cdm import codesets
+from omopfeat.cdm.codesets import ResolvedCodes
+from omopfeat.cdm.domains import DOMAINS
+from omopfeat.cdm.people import demographics
+from omopfeat.cdm.reader import Cdm, open_cdm
+from omopfeat.cohorts.entries import KEY
+from omopfeat.errors import OmopfeatError
+from omopfeat.evaluation.splits import Floats
+from omopfeat.features.aligned import align, narrow
+from omopfeat.features.build import build_matrices, plan_counts
+from omopfeat.features.counts import Counting
+from omopfeat.findings import Finding
+from omopfeat.progress import step
+from omopfeat.study import Study
+from omopfeat.study.codes import CodeSet
+from omopfeat.warehouse import Query, Warehouse
+from omopfeat.workflows import local_concepts
+from omopfeat.workflows.model import LoadedModel
+
+BATCH_ENTRIES = 50_000
+DUCKDB_MEGABYTES = 200  # for each thread
+PEOPLE_TO_RECOGNISE = 1_000
+
+
+class Batch(NamedTuple):
+    """Some entries, their features in the model's order, and their probabilities."""
+
+    entries: pd.DataFrame
+    X: sparse.csr_matrix
+    probabilities: Floats
+
+
+class Scorer:
+    """A model in the terms of one CDM: `study`, `model` and `ranges` hold that CDM's local ids.
+
+    `site` is a study written for this CDM. Its [icd] applies, and what it excludes stays uncounted
+    as well as what the model's own study does.
+    """
+
+    def __init__(self, cdm: Cdm, loaded: LoadedModel, site: Study | None = None) -> None:
+        self.cdm, self.site = cdm, site
+        saved = loaded.file
+        at_home = loaded.run_entries is not None and _has_people(cdm, loaded.run_entries)
+        self.run_entries = loaded.run_entries if at_home else None
+        mentioned = local_concepts.mentioned(saved.model.columns, saved.ranges, loaded.study)
+        ids = local_concepts.exchange(cdm, mentioned, loaded.local_codes, at_home)
+        columns = local_concepts.in_columns(saved.model.columns, ids)
+        self.model = replace(saved.model, columns=columns)
+        self.ranges = local_concepts.in_ranges(saved.ranges, ids)
+        self.study = local_concepts.in_study(loaded.study, ids)
+        if site and (site.icd.system or site.icd.changeover):
+            self.study = self.study.model_copy(update={"icd": site.icd})
+        if lost := sum(new is None for new in ids.values()):
+            message = (
+                f"{lost:,} of the model's {len(ids):,} local concepts have no match here by "
+                "vocabulary and code. Their features count as absent, and its code sets go "
+                "without them."
+            )
+            cdm.note(Finding("warning", "model", message))
+
+    def batches(self, rows: pd.DataFrame, size: int = BATCH_ENTRIES) -> Iterator[Batch]:
+        """Score entries that are sorted by `person_id` and `index_date`, in their order."""
+        cdm, model = self.cdm, self.model
+        counting = narrow(self._plan(rows), model.columns, model.window)
+        starts = range(0, len(rows), size)
+        counts: Counter[Finding] = Counter()
+        with step("Scoring", len(starts)) as advance:
+            for start in starts:
+                entries, known = rows.iloc[start : start + size], len(cdm.findings)
+                matrix = build_matrices(cdm, self.study, entries, counting)[model.window]
+                # What each batch finds is told once, with the counts added up.
+                for finding in cdm.findings[known:]:
+                    counts[replace(finding, count=None)] += finding.count or 0
+                del cdm.findings[known:]
+                X = align(matrix, model.columns)
+                yield Batch(entries, X, model.predict(X))
+                advance()
+        for finding, count in counts.items():
+            cdm.note(replace(finding, count=count or None))
+
+    def score(self, rows: pd.DataFrame) -> tuple[Floats, pd.DataFrame]:
+        """All the probabilities, and the model's features with how many `entries` have each."""
+        columns = self.model.columns
+        probabilities, having = [np.empty(0)], np.zeros(len(columns), np.int64)
+        for batch in self.batches(rows):
+            probabilities.append(batch.probabilities)
+            having += np.bincount(batch.X.indices, minlength=len(columns))
+        return np.concatenate(probabilities), columns.assign(entries=having)
+
+    def trained_on(self, rows: pd.DataFrame, key: list[str] = KEY) -> pd.Series:
+        """Whether the model learned from each entry, or person. Null where nobody can tell."""
+        if self.run_entries is None:
+            return pd.Series(pd.NA, rows.index, "boolean")
+        training = self.run_entries.loc[self.run_entries["split"] == "cv", key].drop_duplicates()
+        found = rows[key].merge(training.astype(rows[key].dtypes), how="left", indicator=True)
+        return pd.Series((found["_merge"] == "both").to_numpy(), rows.index, "boolean")
+
+    def _plan(self, rows: pd.DataFrame) -> Counting:
+        cdm, study = self.cdm, self.study
+        people = rows["person_id"].to_numpy(np.int64)
+        codes = _exclusions(cdm, study, people)
+        features = study.features
+        if self.site:
+            for name, resolved in _exclusions(cdm, self.site, people).items():
+                # No name in a study holds a NUL, so this one cannot hide one of the model's.
+                codes[f"\0{name}"] = resolved
+            features = features.model_copy(update={"exclude": tuple(codes)})
+        if features.domains:
+            # A missing table is a want of features, which the caller weighs and reports.
+            present = tuple(name for name in features.domains if cdm.find(DOMAINS[name].table))
+            features = features.model_copy(update={"domains": present or features.domains})
+        return plan_counts(cdm, study.model_copy(update={"features": features}), codes, self.ranges)
+
+
+def _exclusions(cdm: Cdm, study: Study, people: np.ndarray) -> dict[str, ResolvedCodes]:
+    def has_codes(codes: CodeSet) -> bool:
+        return bool(codes.icd9 or codes.icd10 or codes.concepts or codes.source)
+
+    names = study.excluded_codes
+    found = codesets.resolve(cdm, study, [n for n in names if has_codes(study.codes[n])], people)
+    nothing = ResolvedCodes({}, frozenset(), study.icd.changeover)
+    return {name: found.get(name, nothing) for name in names}
+
+
+def _has_people(cdm: Cdm, entries: pd.DataFrame) -> bool:
+    """Whether a run's person ids mean the same people in this CDM.
+
+    One results schema can serve several CDMs, and an ETL can number its people afresh.
+    """
+    sample = entries.iloc[:: max(1, len(entries) // PEOPLE_TO_RECOGNISE)].reset_index(drop=True)
+    now = demographics(cdm, sample)[["age", "gender_concept_id"]].fillna(-1)
+    is_same = (now == sample[now.columns].fillna(-1)).all(axis="columns")
+    return bool(is_same.mean() >= 0.8)
+
+
+@contextmanager
+def open_for_scoring(warehouse: Warehouse, as_of: datetime.date | None = None) -> Iterator[Cdm]:
+    """`open_cdm`, with a bound on DuckDB, which otherwise keeps all that it reads."""
+    with open_cdm(warehouse, as_of) as cdm:
+        session = cdm.session
+        if session.engine != "duckdb":
+            yield cdm
+            return
+
+        def limit(settings: Mapping[str, object]) -> None:
+            session.execute(Query("publish/duckdb_set_limits.sql", settings))
+
+        [before] = session.fetch(Query("publish/duckdb_limits.sql")).to_pylist()
+        threads = max(session.workers, 4)
+        memory = f"{DUCKDB_MEGABYTES * threads}MB"
+        limit({"memory": memory, "threads": min(threads, before["threads"])})
+        try:
+            yield cdm
+        finally:
+            # A notebook's connection to the same file shares the settings.
+            with suppress(OmopfeatError):
+                limit(before)
