@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from omopfeat.errors import InputError
 from omopfeat.study.training import Training
@@ -50,7 +50,7 @@ class Split:
             yield np.flatnonzero(~inside & ~self.test), np.flatnonzero(inside)
 
 
-def split(outcome: Outcome, training: Training) -> Split:
+def split(outcome: Outcome, training: Training, dates: ArrayLike | None = None) -> Split:
     """Deal whole groups to the test set and the folds, each with its share of the cases."""
     y = outcome.y
     if not len(y):

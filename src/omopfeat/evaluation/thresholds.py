@@ -33,6 +33,18 @@ def curve(outcome: Outcome, probability: Floats, threshold: float) -> pd.DataFra
     return points.iloc[np.unique(np.concatenate(keep).clip(0))].reset_index(drop=True)
 
 
+def expected_threshold(
+    outcome: Outcome, probability: Floats, chance: Floats, rule: Threshold
+) -> tuple[float, bool]:
+    """As `choose_threshold`, with each row's `chance` of being a case in place of its label."""
+    both = Outcome(
+        np.repeat([True, False], len(chance)),
+        np.tile(outcome.groups, 2),
+        np.tile(outcome.row_weights, 2) * np.append(chance, 1 - chance),
+    )
+    return choose_threshold(both, np.tile(probability, 2), rule)
+
+
 def choose_threshold(outcome: Outcome, probability: Floats, rule: Threshold) -> tuple[float, bool]:
     """The threshold that the rule picks, and whether it met the rule's target, if there is one."""
     if isinstance(rule, int | float):

@@ -25,6 +25,7 @@ from omopfeat.findings import Finding
 from omopfeat.models.fitted import FittedModel
 from omopfeat.models.predictors import Predictors, separating
 from omopfeat.models.training import Trained, train
+from omopfeat.models.unlabelled import correct
 from omopfeat.progress import step
 from omopfeat.study.training import Training
 
@@ -52,9 +53,14 @@ def compare(
     baselines: Mapping[tuple[str, str], Flags],
     training: Training,
     min_prevalence: float,
+    min_cell_count: int = 5,
 ) -> Comparison:
     """Learn from the training rows alone, then measure models and baselines on the test rows."""
     trained = _train_all(matrices, outcome, split, training, min_prevalence)
+    notes = []
+    if training.positive_unlabelled:
+        trained, note = correct(trained, outcome[split.train], training)
+        notes.append(note)
     rows = {"cv": split.train, "test": np.flatnonzero(split.test)}
     predicted: dict[str, dict[Method, Prediction]] = {"cv": {}, "test": {}}
     with step("Comparing the models"):
@@ -89,6 +95,7 @@ def compare(
             importances=_stack({key: predictors[key[1]].top(trained[key]) for key in trained}),
             chosen=trained[chosen].model,
             findings=[
+                *notes,
                 *separating(predictors),
                 *_model_findings(trained, estimates["test"][chosen], chosen),
                 *_size_findings(outcome, split, min_prevalence),

@@ -19,6 +19,7 @@ from xgboost.callback import TrainingCallback
 
 from omopfeat.evaluation.splits import Floats
 from omopfeat.models.estimators import Forest, Lasso
+from omopfeat.models.inputs import Inputs
 from omopfeat.models.preparation import Sample
 from omopfeat.models.steps import LEAF, Linear, LogOdds, Step, Trees
 from omopfeat.models.workers import check_stop
@@ -43,6 +44,8 @@ class Fit:
 class Learner(ABC):
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # what `tune` tries
     patience: ClassVar[int | None] = None  # candidates without gain that end the search
+    inputs: ClassVar[Inputs] = Inputs()  # its columns; `Sample.columns` describes those it gets
+    log_odds: ClassVar[bool] = True  # False if its scores only rank
 
     @abstractmethod
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit: ...
@@ -57,6 +60,13 @@ class Learner(ABC):
     def in_folds(self, settings: Settings) -> Settings:
         """The settings of the fits that give out-of-fold predictions."""
         return settings
+
+    def require(self, training: Training) -> None:  # noqa: B027
+        """Refuse at once what could not be trained here, such as a model that needs an extra."""
+
+    def importance(self, sample: Sample, fit: Fit) -> Floats:
+        """How much each column matters. Only the final fit is asked, so this may be slow."""
+        return fit.importance
 
 
 class LassoLearner(Learner):

@@ -16,9 +16,9 @@ from sklearn.decomposition import PCA
 from threadpoolctl import ThreadpoolController
 
 from omopfeat.evaluation.splits import Flags, Outcome, Positions
-from omopfeat.evaluation.univariate import people_with
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.estimators import standardised
+from omopfeat.models.inputs import Inputs
 from omopfeat.models.memory import require_memory
 from omopfeat.models.steps import Matrix, Projection, Step
 from omopfeat.study.training import Training
@@ -49,10 +49,12 @@ def prepare(
     variant: str,
     training: Training,
     min_prevalence: float,
+    inputs: Inputs = Inputs(),  # noqa: B008
 ) -> Sample:
     X, people = matrix.X[rows], matrix.rows["person_id"].to_numpy()[rows]
-    counts = people_with(X, people)
-    kept = np.flatnonzero((counts > 0) & (counts / len(np.unique(people)) >= min_prevalence))
+    taken = np.flatnonzero(inputs.takes(matrix.columns))
+    part = X if len(taken) == X.shape[1] else X[:, taken]
+    kept = taken[inputs.common(part, people, matrix.columns.iloc[taken], min_prevalence)]
     columns = matrix.columns.iloc[kept].reset_index(drop=True)
     y, groups = outcome.y[rows], outcome.groups[rows]
     fewest = min(len(np.unique(groups[y])), len(np.unique(groups[~y])))

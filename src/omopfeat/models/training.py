@@ -11,6 +11,7 @@ from omopfeat.evaluation.thresholds import choose_threshold
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.calibration import calibrate, log_loss
 from omopfeat.models.fitted import FittedModel
+from omopfeat.models.inputs import Inputs
 from omopfeat.models.learners import LEARNERS, Fit, Learner, Settings
 from omopfeat.models.preparation import NATIVE_THREADS, Sample, prepare
 from omopfeat.models.steps import Linear, Matrix, apply
@@ -24,7 +25,8 @@ class Trained:
 
     model: FittedModel
     kept: Positions  # of the model's columns in the window's matrix
-    out_of_fold: Floats  # a probability for each training row
+    score: Floats  # out of fold and not calibrated, for each training row
+    out_of_fold: Floats  # the probability that the score gives
     settings: Settings
     importance: Floats  # of each of the model's columns
     signs: Floats | None
@@ -49,9 +51,33 @@ def train(
     done: Callable[[], None],
 ) -> list[Trained]:
     """Fit each of the study's models on one variant of one window, calling `done` after each."""
+    methods: dict[Inputs, list[str]] = {}
+    for method in training.models:
+        if variant == "plain" or LEARNERS[method].inputs.has_variants:
+            methods.setdefault(LEARNERS[method].inputs, []).append(method)
+    return [
+        trained
+        for inputs, names in methods.items()
+        for trained in _train(
+            matrix, window, variant, outcome, split, training, min_prevalence, done, inputs, names
+        )
+    ]
 
+
+def _train(
+    matrix: FeatureMatrix,
+    window: str,
+    variant: str,
+    outcome: Outcome,
+    split: Split,
+    training: Training,
+    min_prevalence: float,
+    done: Callable[[], None],
+    inputs: Inputs,
+    methods: list[str],
+) -> list[Trained]:
     def prepare_fold(rows: tuple[Positions, Positions]) -> _Fold:
-        sample = prepare(matrix, outcome, rows[0], variant, training, min_prevalence)
+        sample = prepare(matrix, outcome, rows[0], variant, training, min_prevalence, inputs)
         return _Fold(sample, rows[1], apply(sample.steps, matrix.X[rows[1]][:, sample.kept]))
 
     def train_one(method: str) -> Trained:
@@ -64,18 +90,19 @@ def train(
         threshold, met = choose_threshold(known, out_of_fold, training.threshold)
         pipeline = (*whole.steps, *fit.steps, sigmoid)
         model = FittedModel(method, window, variant, threshold, whole.columns, pipeline)
-        importance, signs = fit.importance, fit.signs
+        importance = learner.importance(whole, fit) if len(whole.kept) else fit.importance
+        signs = fit.signs
         if whole.shares is not None:
             importance, signs = whole.shares @ importance, None
         done()
-        return Trained(model, whole.kept, out_of_fold, settings, importance, signs, met)
+        return Trained(model, whole.kept, score, out_of_fold, settings, importance, signs, met)
 
     # scikit-learn swaps the warning filters as it works, which threads can leave astray.
     with NATIVE_THREADS.limit(limits=1), warnings.catch_warnings():
         last, *folds = parallel(prepare_fold, [(split.train, split.train[:0]), *split.folds()])
         whole, known = last.sample, outcome[split.train]
         # All at once, so that one model fills the cores that another's last fold leaves idle.
-        return parallel(train_one, training.models, threads=len(training.models))
+        return parallel(train_one, methods, threads=len(methods))
 
 
 def _search(
@@ -86,7 +113,7 @@ def _search(
     losses: list[float] = []
     for settings in candidates:
         tried.append(_out_of_fold(learner, settings, folds, seed))
-        losses.append(log_loss(tried[-1], known))
+        losses.append(log_loss(tried[-1], known, learner.log_odds))
         best = int(np.argmin(losses))
         if len(tried) - 1 - best == learner.patience:
             break

@@ -43,6 +43,8 @@ class Training(Section):
     folds: Annotated[int, Field(strict=True, ge=2, le=100)] = 5
     bootstraps: Annotated[int, Field(strict=True, ge=0, le=100_000)] = 1000
     tune: Annotated[bool, Field(strict=True)] = False
+    positive_unlabelled: Annotated[bool, Field(strict=True)] = False
+    label_frequency: Share | None = None
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
     def variants_in(self, window: str) -> tuple[str, ...]:
@@ -96,6 +98,12 @@ class Training(Section):
                 )
                 raise ValueError(f"{name}.{key} is {table[str(key)]!r}. Use {wanted}.") from None
         return tables
+
+    @model_validator(mode="after")
+    def _no_setting_without_effect(self) -> Self:
+        if self.label_frequency and not self.positive_unlabelled:
+            raise ValueError("label_frequency only goes with positive_unlabelled = true.")
+        return self
 
     @model_validator(mode="after")
     def _something_to_choose_from(self) -> Self:

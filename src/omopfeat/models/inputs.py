@@ -1,0 +1,68 @@
+"""Which columns of a window's matrix a model may read."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from omopfeat.evaluation.splits import Flags
+from omopfeat.evaluation.univariate import people_with
+
+
+def kinds(columns: pd.DataFrame) -> "pd.Series[str]":
+    """Each column's kind: "concept", "demographic", "grid", a roll-up, or a kind of note term."""
+    if "kind" in columns:
+        return columns["kind"].fillna("concept")
+    return pd.Series("concept", columns.index, dtype="str")
+
+
+def demographic(columns: pd.DataFrame) -> Flags:
+    """Age and sex, which are not counts of events."""
+    return np.asarray((kinds(columns) == "demographic") | (columns["domain"] == "demographic"))
+
+
+def in_grid(columns: pd.DataFrame) -> Flags:
+    return np.asarray(kinds(columns) == "grid")
+
+
+class Inputs:
+    """What a model of counts takes: all but the time grid, if enough people have it.
+
+    Learners with the same `Inputs` object share their prepared folds.
+    """
+
+    has_variants = True  # whether `values`, selection, PCA and SMOTE apply
+
+    def takes(self, columns: pd.DataFrame) -> Flags:
+        return ~in_grid(columns)
+
+    def common(
+        self,
+        X: sparse.csr_matrix,
+        people: NDArray[np.int64],
+        columns: pd.DataFrame,
+        min_prevalence: float,
+    ) -> Flags:
+        """The prevalence rule: which of the columns taken to keep, given the rows to learn from."""
+        counts = people_with(X, people)
+        return np.asarray((counts > 0) & (counts / len(np.unique(people)) >= min_prevalence))
+
+
+class GridInputs(Inputs):
+    """What a model of time takes: the grid, age and sex. Without a grid it takes nothing."""
+
+    has_variants = False
+
+    def takes(self, columns: pd.DataFrame) -> Flags:
+        grid = in_grid(columns)
+        return (grid | demographic(columns)) if grid.any() else grid
+
+    def common(
+        self,
+        X: sparse.csr_matrix,
+        people: NDArray[np.int64],
+        columns: pd.DataFrame,
+        min_prevalence: float,
+    ) -> Flags:
+        # One code in one bin is rare even when the code is common.
+        return super().common(X, people, columns, 0)
