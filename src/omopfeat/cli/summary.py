@@ -69,10 +69,14 @@ def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
     test = entries[entries["split"] == "test"]
     yield from attrition_lines(result.attrition)
     yield f"{len(entries):,} entries, {entries['label'].sum():,} of them cases.\n"
+    tested = result.metrics[result.metrics["split"] == "test"]
+    weighted = ", controls weighted to the population" * bool((test["weight"] != 1).any())
     yield metrics_by_window(
-        result.metrics[result.metrics["split"] == "test"],
+        tested,
         list(result.study.windows),
-        f"Test set: {len(test):,} entries, {test['label'].sum():,} cases",
+        f"Test set: {len(test):,} entries, {test['label'].sum():,} cases "
+        f"(labels: {tested['label_kind'].iloc[0]}{weighted}"
+        f"{', in-sample' * bool(tested['in_sample'].any())})",
         list(chosen[["method", "window", "variant"]]),
     )
     yield (

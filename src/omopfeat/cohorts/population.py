@@ -7,6 +7,7 @@ from omopfeat.cdm import codesets
 from omopfeat.cdm.people import given_people, observed_days, to_frame
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY, Entries
+from omopfeat.cohorts.sampling import sample_entries, sampling_codes
 from omopfeat.cohorts.sources import listed_rows
 from omopfeat.errors import InputError
 from omopfeat.progress import step
@@ -16,8 +17,10 @@ from omopfeat.study.cohort import Cohort, Label, label_text
 
 def find_entries(cdm: Cdm, study: Study) -> Entries:
     """The cohort's entries. A label from a column comes with them, null where it is neither
-    positive nor negative."""
+    positive nor negative. Those of a sampled cohort are the sample, and no population."""
     cohort = study.cohort
+    if cohort.is_sampled:
+        return sample_entries(cdm, study, sampling_codes(cdm, study))
     with step("Finding the cohort"):
         entries = _first_events(cdm, study) if cohort.first else _listed(cdm, study)
         unknown = cdm.fetch("cohorts/unknown_people.sql", given_people(entries.people))

@@ -51,14 +51,19 @@ def flag_baselines(
 
 def circular_baselines(study: Study, codes: Mapping[str, ResolvedCodes]) -> list[str]:
     """The baselines that share codes with the label, and so agree with it by construction."""
-    if not study.label or not study.label.codes:
-        return []
-    label = codes[study.label.codes]
+    names = [study.label.codes] if study.label else study.cohort.defining_codes
+    labels = [codes[name] for name in names if name]
     return [
         name
         for name, baseline in study.baselines.items()
-        if (own := codes[baseline.codes]) is label or own.routes.keys() & label.routes.keys()
+        if any(_share_codes(codes[baseline.codes], label) for label in labels)
     ]
+
+
+def _share_codes(one: ResolvedCodes, other: ResolvedCodes) -> bool:
+    # By key, since a coding's count of records depends on whose records were searched.
+    ones, others = ({(c.domain, c.key) for c in each.routes} for each in (one, other))
+    return one is other or bool(ones & others)
 
 
 def label_entries(

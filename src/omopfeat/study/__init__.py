@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from omopfeat.errors import InputError
 from omopfeat.study.codes import CodeSet, Icd
-from omopfeat.study.cohort import Cohort, Label
+from omopfeat.study.cohort import Cohort, Gold, Label
 from omopfeat.study.features import Features
 from omopfeat.study.section import AtLeastOne, Section, Text, suggest
 from omopfeat.study.training import Training
@@ -20,6 +20,8 @@ from omopfeat.study.windows import Window
 
 LARGEST_FILE = 10_000_000
 MOST_WINDOWS = 200
+LABEL_RULE = "label_rule"
+"""The name of the baseline that repeats the rule behind noisy labels."""
 
 
 class Baseline(Section):
@@ -40,6 +42,7 @@ class Study(Section):
     name: Text
     cohort: Cohort
     label: Label | None = None
+    gold: Gold | None = None
     windows: Annotated[dict[Text, Window], Field(min_length=1, max_length=MOST_WINDOWS)]
     lead_times: tuple[AtLeastOne, ...] = ()
     """Days before the index date at which a window ends. Each becomes the window `lead_N`."""
@@ -48,7 +51,7 @@ class Study(Section):
     features: Features = Features()
     codes: dict[Text, CodeSet] = Field(default_factory=dict)
     icd: Icd = Icd()
-    baselines: dict[Text, Baseline] = Field(default_factory=dict)
+    baselines: dict[Text, Baseline] = Field(default_factory=dict, validate_default=True)
     training: Training = Training()
     min_cell_count: AtLeastOne = 5
 
@@ -100,12 +103,37 @@ class Study(Section):
     @property
     def excluded_codes(self) -> list[str]:
         """The code sets whose events are never counted as features."""
-        leaks = self.label and not self.label.keep_events and self.label.codes
-        return [*self.features.exclude, *([leaks] if leaks else [])]
+        labels = (self.label, self.gold.label if self.gold else None)
+        leaks = [label.codes for label in labels if label and label.codes and not label.keep_events]
+        return [*self.features.exclude, *self.cohort.defining_codes, *leaks]
+
+    @property
+    def label_kind(self) -> str | None:
+        """What stands behind the labels that models are trained on, or None if there are none."""
+        if self.cohort.is_sampled:
+            return "noisy" if self.cohort.keywords else "codes"
+        return self.label.kind if self.label else None
+
+    @property
+    def gold_study(self) -> Self | None:
+        """This study with the cohort and label of [gold] in place of its own."""
+        if self.gold is None:
+            return None
+        return self.model_copy(update=dict(self.gold) | {"gold": None})
 
     def _references(self) -> Iterator[tuple[str, str | None, Mapping[str, object]]]:
         yield "cohort.first", self.cohort.first, self.codes
         yield "label.codes", self.label.codes if self.label else None, self.codes
+        for key in ("cases", "keywords"):
+            yield f"cohort.{key}", getattr(self.cohort, key), self.codes
+        for confirmation in self.cohort.confirm:
+            yield "cohort.confirm", confirmation.codes, self.codes
+        for key in ("exclude", "exclude_before"):
+            for name in getattr(self.cohort, key):
+                yield f"cohort.{key}", name, self.codes
+        if self.gold:
+            yield "gold.cohort.first", self.gold.cohort.first, self.codes
+            yield "gold.label.codes", self.gold.label.codes, self.codes
         for name in self.features.exclude:
             yield "features.exclude", name, self.codes
         for name, baseline in self.baselines.items():
@@ -131,8 +159,32 @@ class Study(Section):
             windows = windows | {name: window}
         return settings | {"windows": windows}
 
+    @field_validator("baselines")
+    @classmethod
+    def _add_label_rule(
+        cls, baselines: dict[str, Baseline], info: ValidationInfo
+    ) -> dict[str, Baseline]:
+        cohort = info.data.get("cohort")
+        if cohort is None or not cohort.keywords:
+            return baselines
+        rule = Baseline(codes=cohort.keywords, min_days=cohort.min_days)
+        if baselines.get(LABEL_RULE, rule) != rule:
+            raise ValueError(f"{LABEL_RULE!r} is the rule that makes the labels. Rename yours.")
+        return baselines | {LABEL_RULE: rule}
+
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _sound_design(self) -> Self:
+        if self.cohort.is_sampled and self.label:
+            raise ValueError("label: cases and their controls are labelled already. Remove it.")
+        if self.gold and not self.label_kind:
+            raise ValueError("gold: there are no labels to train on. Add [label], or use keywords.")
+        if self.cohort.controls.index_date == "whole_record" and not all(
+            start == -math.inf for start, _ in self.windows.values()
+        ):
+            raise ValueError(
+                'cohort.controls: index_date = "whole_record" needs windows that start at -inf. '
+                "Change the windows, or remove look_back."
+            )
         if self.look_back and not self.lead_times:
             raise ValueError("look_back only goes with lead_times. Remove it.")
         if self.lead_times and len(self.windows) > 1 and not self.training.choose_from:
@@ -141,6 +193,10 @@ class Study(Section):
                 "or the shortest lead would always win. Add, for example, choose_from = "
                 f'["lead_{max(self.lead_times)}"].'
             )
+        return self
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
         for place, name, defined in self._references():
             if name is not None and name not in defined:
                 raise ValueError(f"{place}: {name!r} is not defined. {suggest(name, [*defined])}")

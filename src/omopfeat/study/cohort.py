@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
+from omopfeat.study.sampling import Confirmation, Controls, Years
 from omopfeat.study.section import AtLeastOne, Days, Id, Section, StudyPath, Text
 from omopfeat.study.windows import Window
 
@@ -15,6 +16,8 @@ class Cohort(Section):
     file: StudyPath | None = None
     sql: Text | None = None
     first: Text | None = None
+    cases: Text | None = None
+    keywords: Text | None = None
     person_id: Text | None = None
     index_date: Text | None = None
     person_source_value: Text | None = None
@@ -23,11 +26,28 @@ class Cohort(Section):
     sheet: Text | None = None
     observed_before: Days | None = None
     observed_after: Days | None = None
+    min_days: AtLeastOne = 1
+    confirm: tuple[Confirmation, ...] = ()
+    exclude: tuple[Text, ...] = ()
+    exclude_before: tuple[Text, ...] = ()
+    age: tuple[Years, Years] | None = None
+    sex: Literal["female", "male"] | None = None
+    controls: Controls = Controls()
+
+    @property
+    def case_codes(self) -> str | None:
+        """The code set whose first event makes a case."""
+        return self.cases or self.keywords
+
+    @property
+    def defining_codes(self) -> list[str]:
+        """The code sets that decide who is a case."""
+        return [self.case_codes, *(each.codes for each in self.confirm)] if self.case_codes else []
 
     @property
     def is_sampled(self) -> bool:
         """Whether the entries are cases with a sample of controls, and so no population."""
-        return False
+        return self.case_codes is not None
 
     @property
     def person_columns(self) -> list[str]:
@@ -41,7 +61,16 @@ class Cohort(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self.exactly_one("table", "file", "sql", "first")
+        self.exactly_one("table", "file", "sql", "first", "cases", "keywords")
+        for key in ("min_days", "exclude", "exclude_before", "age", "sex", "controls"):
+            self.only_with(key, "cases", "keywords")
+        self.only_with("confirm", "cases")
+        if self.age and self.age[0] > self.age[1]:
+            raise ValueError(f"age = {list(self.age)} holds no age. Put the lower one first.")
+        if self.is_sampled and self.index_date:
+            raise ValueError(
+                "index_date names a column here. The controls' goes under [cohort.controls]."
+            )
         self.only_with("cohort_definition_id", "table", "file", "sql")
         self.only_with("person_source_value", "table", "file", "sql")
         self.only_with("date_order", "file")
@@ -78,6 +107,11 @@ class Label(Section):
     keep_events: bool = False
 
     @property
+    def kind(self) -> str:
+        """What stands behind the label: a given column, codes, or another cohort."""
+        return "gold" if self.column else "codes" if self.codes else "cohort"
+
+    @property
     def values(self) -> dict[str, bool]:
         """The class of each value of the column."""
         usual = dict.fromkeys(("1", "true", "t", "yes", "y"), True)
@@ -101,4 +135,19 @@ class Label(Section):
             raise ValueError("add the days in which the event counts, as window = [1, 365].")
         if self.require_follow_up and self.window and self.window[1] == float("inf"):
             raise ValueError("no one is followed up for ever. Give the window a last day.")
+        return self
+
+
+class Gold(Section):
+    """People with trusted labels, who are the test set and are never trained on."""
+
+    cohort: Cohort
+    label: Label
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.cohort.is_sampled:
+            raise ValueError("its cohort cannot be sampled. Use table, file, sql or first.")
+        if self.label.column and self.cohort.first:
+            raise ValueError("a cohort of first events has no columns. Use codes in its label.")
         return self

@@ -15,12 +15,14 @@ from omopfeat.findings import Finding
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.cohort import read_cohort
+from omopfeat.workflows.design import tag_metrics
 from omopfeat.workflows.output import output_folder, write_csv
 
 
 @dataclass(frozen=True, eq=False)
 class Baselines:
-    """`flags` has a row for each flagged entry. `metrics` is None if the study has no label."""
+    """`flags` has a row for each flagged entry. `metrics` is None if the study has no label, and
+    is measured on the gold entries if it has those."""
 
     flags: pd.DataFrame
     metrics: pd.DataFrame | None
@@ -39,9 +41,11 @@ def baseline(
         cohort = read_cohort(cdm, study)
         flagged = flag_baselines(cdm, study, cohort.rows, cohort.codes)
     metrics = None
-    if study.label:
-        metrics = metrics_table(cohort.outcome, rules(flagged), "all", study.training)
-        metrics["circular"] = metrics["method"].isin(cohort.circular)
+    if study.label_kind:
+        judged = cohort.gold if study.gold else ~cohort.gold
+        predictions = rules({key: flags[judged] for key, flags in flagged.items()})
+        metrics = metrics_table(cohort.outcome[judged], predictions, "all", study.training)
+        metrics = tag_metrics(metrics, study, cohort)
     flags = flag_table(cohort.rows, flagged)
     if folder:
         write_csv(flags, folder / "baselines.csv")

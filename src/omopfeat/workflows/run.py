@@ -12,7 +12,6 @@ import pandas as pd
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
-from omopfeat.evaluation.splits import split
 from omopfeat.models.comparison import Comparison, compare
 from omopfeat.progress import step
 from omopfeat.results.runs import Run, check_writable, store_run
@@ -20,6 +19,7 @@ from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.baseline import flag_table
 from omopfeat.workflows.cohort import design_findings, read_cohort
+from omopfeat.workflows.design import hold_out, tag_metrics
 from omopfeat.workflows.extract import extract
 from omopfeat.workflows.model import package
 from omopfeat.workflows.output import output_folder
@@ -31,12 +31,11 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
 
     With `out`, also write `metrics.csv`, `baselines.csv` and `model.omopfeat` to that folder.
     """
-    if study.label is None:
+    if study.label_kind is None:
         raise InputError("The study has no [label], so there is nothing to learn. Add one.")
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
-        cohort = read_cohort(cdm, study)
-        held_out = split(cohort.outcome, study.training)
+        cohort, held_out = hold_out(study, read_cohort(cdm, study))
         data = extract(cdm, study, cohort, cohort.entries.people[held_out.train])
     check_writable(warehouse)
 
@@ -46,13 +45,14 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     )
     provenance = _provenance(data.versions)
     metrics, differences = compared.metrics, compared.differences
-    metrics = metrics.assign(circular=metrics["method"].isin(cohort.circular))
-    metrics = metrics.assign(label_kind="gold" if study.label.column else "codes", in_sample=False)
-    entries = cohort.rows.assign(
-        weight=1.0,
-        matched_set=pd.array([None] * len(cohort.rows), "Int64"),
-        split=np.where(held_out.test, "test", "cv"),
-    )
+    if study.gold:
+        # No metric may mix two kinds of label, so "all" becomes all the gold rows.
+        tested = metrics[(metrics["split"] == "test") & metrics["method"].isin([*study.baselines])]
+        parts = [metrics[metrics["split"] != "all"], tested.assign(split="all")]
+        metrics = pd.concat(parts, ignore_index=True)
+    metrics = tag_metrics(metrics, study, cohort)
+    circular = cohort.gold_circular if study.gold else cohort.circular
+    entries = _entries(cohort.rows).assign(split=np.where(held_out.test, "test", "cv"))
     result = Run(
         run_id=0,
         study=study,
@@ -63,7 +63,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         flags=flag_table(cohort.rows, data.flagged),
         models=compared.models,
         metrics=metrics,
-        differences=differences.assign(circular=differences["baseline"].isin(cohort.circular)),
+        differences=differences.assign(circular=differences["baseline"].isin(circular)),
         curves=compared.curves,
         predictions=_predictions(compared, cohort.rows),
         importances=compared.importances,
@@ -74,6 +74,14 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     if folder:
         write_run(result, folder)
     return result
+
+
+def _entries(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with the columns of a sample, whether or not they are one."""
+    stored = rows[[*KEY, "label"]].assign(
+        weight=rows.get("weight", 1.0), matched_set=rows.get("matched_set")
+    )
+    return stored.astype({"matched_set": "Int64"})
 
 
 def _provenance(versions: dict[str, str | None]) -> dict[str, Any]:

@@ -1,0 +1,36 @@
+"""The settings of a cohort that is made of cases and a sample of controls."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from omopfeat.study.section import AtLeastOne, Section, Text
+from omopfeat.study.windows import Window
+
+Years = Annotated[int, Field(strict=True, ge=0, le=150)]
+SEXES = {"female": 8532, "male": 8507}
+
+
+class Confirmation(Section):
+    """Events that confirm a case, in a window around its first diagnosis."""
+
+    codes: Text
+    window: Window = (-math.inf, math.inf)
+    min_days: AtLeastOne = 1
+
+
+class Controls(Section):
+    """How the controls are drawn: the [cohort.controls] table."""
+
+    per_case: Annotated[int, Field(strict=True, ge=1, le=100)] = 4
+    match: tuple[Literal["age", "sex", "history", "sickness"], ...] = ()
+    age_within: Annotated[int, Field(strict=True, ge=0, le=20)] = 0
+    index_date: Literal["case", "last_visit", "whole_record"] = "case"
+    weights: Annotated[bool, Field(strict=True)] = True
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.age_within and "age" not in self.match:
+            raise ValueError('age_within only goes with match = ["age"]. Add that, or remove it.')
+        return self

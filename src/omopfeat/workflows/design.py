@@ -1,0 +1,43 @@
+"""What a study's design means for its split and for the reading of its metrics."""
+
+import numpy as np
+import pandas as pd
+
+from omopfeat.cohorts.weights import weigh_apart
+from omopfeat.evaluation.splits import Split, split
+from omopfeat.study import Study
+from omopfeat.workflows.cohort import StudyCohort
+
+
+def hold_out(study: Study, cohort: StudyCohort) -> tuple[StudyCohort, Split]:
+    """The test rows and the folds, and the cohort with the weights that go with them."""
+    if study.gold:
+        return cohort, _around_gold(study, cohort)
+    held_out = split(cohort.outcome, study.training, cohort.rows["index_date"])
+    if study.cohort.is_sampled and study.cohort.controls.weights:
+        cohort = cohort.having(weight=weigh_apart(cohort.rows, held_out.test))
+    return cohort, held_out
+
+
+def _around_gold(study: Study, cohort: StudyCohort) -> Split:
+    """The gold rows are the test, so those that a split would hold out go back to the folds."""
+    gold, outcome = cohort.gold, cohort.outcome[~cohort.gold]
+    own = split(outcome, study.training, cohort.rows["index_date"][~gold])
+    returned = own.fold.copy()
+    _, group = np.unique(outcome.groups[own.test], return_inverse=True)
+    returned[own.test] = group % study.training.folds
+    fold = np.full(len(gold), -1, np.intp)
+    fold[~gold] = returned
+    return Split(gold, fold)
+
+
+def tag_metrics(metrics: pd.DataFrame, study: Study, cohort: StudyCohort) -> pd.DataFrame:
+    """Add `circular`, `label_kind` and `in_sample`. With [gold], only `cv` rows are not gold."""
+    on_gold = (metrics["split"] != "cv") & (study.gold is not None)
+    unweighted = study.cohort.is_sampled and not study.cohort.controls.weights
+    method = metrics["method"]
+    return metrics.assign(
+        circular=np.where(on_gold, method.isin(cohort.gold_circular), method.isin(cohort.circular)),
+        label_kind=np.where(on_gold, study.gold.label.kind if study.gold else "", study.label_kind),
+        in_sample=~on_gold & unweighted,
+    ).astype({"label_kind": "str"})
