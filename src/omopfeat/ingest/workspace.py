@@ -56,12 +56,15 @@ def bounded(database: Database) -> Iterator[None]:
         return
     with closing(duckdb.connect(database.path)) as connection:
         session = DuckDBSession(connection, database.label, workers=1, writing=True)
-        query = Query("load/settings.sql", {"names": [*LIMITS, "temp_directory"]})
+        # Keeping a file's exact order makes the commit's memory grow with the rows. Without it
+        # they still arrive in long runs, and ORDER BY still holds.
+        settings = {**LIMITS, "preserve_insertion_order": False}
+        query = Query("load/settings.sql", {"names": [*settings, "temp_directory"]})
         before = {row["name"]: row["value"] for row in session.fetch(query).to_pylist()}
         spill = Path(before.pop("temp_directory"))
         spill.mkdir(0o700, exist_ok=True)
         try:
-            _set(session, LIMITS)
+            _set(session, settings)
             yield
         finally:
             _set(session, before)
