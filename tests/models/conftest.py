@@ -3,7 +3,7 @@ import pytest
 from omopfeat.evaluation.splits import split
 from omopfeat.models.training import train
 from omopfeat.study.training import VARIANTS
-from tests.models.simulated import quick, simulate
+from tests.models.simulated import OTHERS, SMALL, quick, simulate
 
 
 @pytest.fixture(scope="session")
@@ -12,8 +12,15 @@ def every_model():
     matrix, outcome, _ = simulate()
     training = quick()
     parts = split(outcome, training)
+    others = quick(
+        models=[*OTHERS, "xgb", "vote"],
+        values={"linear_svm": "tf", "rbf_svm": "tfidf", "xgb": "unit"},
+        reductions={"best": {"by": "ttest", "top": 10}},
+        settings=SMALL | {"rbf_svm": {"share_patient_rows": True}},
+    )
     return matrix, [
         trained
-        for variant in VARIANTS
-        for trained in train(matrix, "w", variant, outcome, parts, training, 0.01, lambda: None)
+        for study, variants in [(training, VARIANTS), (others, ["best"])]
+        for variant in variants
+        for trained in train(matrix, "w", variant, outcome, parts, study, 0.01, lambda: None)
     ]

@@ -1,5 +1,7 @@
 """Sparse counts with a known signal, for the tests of training."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
@@ -10,6 +12,7 @@ from omopfeat.models.comparison import compare
 from omopfeat.study.training import Training
 
 SMALL = {name: {"n_estimators": 15} for name in ("rf", "gbm", "xgb")}
+OTHERS = ["logistic", "linear_svm", "rbf_svm", "complement_nb", "bernoulli_nb", "gaussian_nb"]
 
 
 def as_matrix(X, people):
@@ -30,6 +33,10 @@ def simulate(rows=600, features=30, seed=0):
     risk = special.expit(X[:, :3].clip(0, 2) @ [1.8, 1.2, -1.5] - 2.5)
     people = np.arange(rows) + 2**62
     return as_matrix(X, people), Outcome(random.random(rows) < risk, people), risk
+
+
+def with_columns(matrix, **columns):
+    return replace(matrix, columns=matrix.columns.assign(**columns).astype({"domain": "str"}))
 
 
 def quick(**settings):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from omopfeat.study.learners import SETTINGS
 from omopfeat.study.training import Training
+from tests.models.simulated import run, simulate, with_columns
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -22,6 +23,16 @@ def test_the_training_example_is_valid_and_every_setting_is_described():
     page = (DOCS / "models.md").read_text()
     keys = {key for section in (Training, *SETTINGS.values()) for key in section.model_fields}
     assert {key for key in keys if f"`{key}`" not in page} == {"settings"}
+
+
+def test_the_comparisons_example_runs():
+    training = tomllib.loads(example("comparisons.md", "toml"))["training"]
+    matrix, outcome, _ = simulate(200, 8)
+    matrix = with_columns(
+        matrix, domain=["drug", "condition"] * 4, kind=["concept", "icd10_chapter"] * 4
+    )
+    variants = run(matrix, outcome, **training).models["variant"].unique().tolist()
+    assert variants[:4] == ["drugs", "drugs+best", "drugs+best+pca95", "chapters"]
 
 
 def test_the_model_file_example_runs(tmp_path, monkeypatch):

@@ -10,14 +10,14 @@ from sklearn.preprocessing import StandardScaler
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Outcome
-from omopfeat.models import fitted, preparation
+from omopfeat.models import fitted
 from omopfeat.models.calibration import calibrate
 from omopfeat.models.estimators import Forest, Lasso
 from omopfeat.models.learners import LEARNERS
 from omopfeat.models.preparation import prepare
 from omopfeat.models.steps import apply
 from omopfeat.study.learners import SETTINGS
-from omopfeat.study.training import VARIANTS, Training
+from omopfeat.study.training import Training
 from tests.models.simulated import as_matrix, quick, simulate
 
 
@@ -27,11 +27,10 @@ def sample_of(variant="plain", **settings):
 
 
 def test_everything_that_a_study_can_name_exists():
-    assert list(LEARNERS) == list(SETTINGS)
-    assert tuple(preparation.VARIANTS) == VARIANTS
+    assert {*LEARNERS, "vote"} == set(SETTINGS)
 
 
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", Training().models)
 @pytest.mark.parametrize("dense", [False, True])
 def test_the_stored_numbers_predict_what_the_estimator_does(method, dense):
     sample, learner = sample_of(), LEARNERS[method]
@@ -151,6 +150,21 @@ def test_a_matrix_that_does_not_fit_the_model_is_refused(every_model):
         ({"settings": {"rf": {"n_estimators": 0}}}, "rf.n_estimators is 0"),
         ({"settings": {"xgb": {"subsample": "half"}}}, "xgb.subsample is 'half'"),
         ({"variants": ["pca"], "variant_windows": ["a"], "choose_from": ["b"]}, "no model"),
+        ({"variants": ["smot"]}, "Did you mean 'smote'"),
+        ({"variants": ["smote+pca"]}, "out of order"),
+        ({"values": "tf-idf"}, "Did you mean 'tfidf'"),
+        ({"values": {"laso": "tf"}}, "Did you mean 'lasso'"),
+        ({"reductions": {"a": {"by": "chi2"}}}, "exactly one of"),
+        ({"reductions": {"a": {"by": "pca", "percent": 95}}}, "Use top or variance"),
+        ({"feature_sets": {"pca": {}}}, "cannot name"),
+        ({"feature_sets": {"a+b": {}}}, "cannot name"),
+        ({"models": ["complement_nb"], "variants": ["pca"]}, "needs counts"),
+        ({"models": ["lasso", "vote"]}, "at least two other"),
+        ({"models": ["rbf_svm"]}, "share_patient_rows = true"),
+        ({"test_from": 2019}, "not a date"),
+        ({"test_from": "2019-01-01", "test_folds": 5}, "Keep one"),
+        ({"development_fraction": 0.2}, "only goes with test_folds"),
+        ({"label_frequency": 0.5}, "only goes with positive_unlabelled"),
     ],
 )
 def test_bad_settings_are_refused_when_the_study_is_read(settings, message):

@@ -10,8 +10,7 @@ from scipy import sparse
 
 from omopfeat.errors import InputError
 from omopfeat.models import modelfile
-from omopfeat.models.modelfile import ModelFile
-from omopfeat.models.steps import STEPS
+from omopfeat.models.modelfile import STEPS, ModelFile
 from tests.models.simulated import run, simulate
 
 RELEASED = Path(__file__).parent / "released"
@@ -82,7 +81,8 @@ def test_the_files_of_every_release_still_open_and_predict_as_they_did():
         model = ModelFile.read(RELEASED / name).model
         X = sparse.csr_matrix(np.arange(6 * len(model.columns)).reshape(6, -1) ** 2 % 7 // 2)
         assert model.predict(X) == pytest.approx(probabilities, abs=1e-12)
-        kinds |= set(map(type, model.pipeline))
+        voters = getattr(model.pipeline[0], "members", ())
+        kinds |= {type(step) for each in (model.pipeline, *voters) for step in each}
     assert kinds == set(STEPS.values()), "add a file that holds the new step"
 
 

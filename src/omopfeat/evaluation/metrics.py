@@ -118,6 +118,15 @@ def _tally(
     )
 
 
+def rates(counts: Floats) -> Floats:
+    """The first four of `METRICS`, from TN, FP, FN and TP."""
+    tn, fp, fn, tp = counts
+    with np.errstate(invalid="ignore"):
+        return np.array(
+            [tp / (tp + fp), tp / (tp + fn), tn / (tn + fp), 2 * tp / (2 * tp + fp + fn)]
+        )
+
+
 def _metrics(sums: Floats) -> Floats:
     tn, fp, fn, tp, squared_error = sums[:5]
     between, tied, found = sums[5:-1:3], sums[6::3], sums[7::3]
@@ -127,10 +136,7 @@ def _metrics(sums: Floats) -> Floats:
     with np.errstate(invalid="ignore"):  # 0 / 0 is what makes a metric undefined
         return np.array(
             [
-                tp / (tp + fp),
-                tp / cases,
-                tn / controls,
-                2 * tp / (2 * tp + fp + fn),
+                *rates(sums[:4]),
                 1 - (found * (alarms - tied / 2)).sum(axis=0) / (cases * controls),
                 (found * precision).sum(axis=0) / cases,
                 squared_error / (cases + controls),

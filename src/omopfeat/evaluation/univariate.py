@@ -2,7 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
+from sklearn.feature_selection import chi2
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from omopfeat.evaluation.splits import Flags, Floats
 
@@ -15,6 +17,38 @@ def people_with(X: sparse.csr_matrix, people: NDArray[np.int64]) -> NDArray[np.i
         rows = np.arange(len(people))
         present = sparse.csr_matrix((np.ones(len(rows), dtype=bool), (person, rows))) @ present
     return np.bincount(present.indices, minlength=X.shape[1])
+
+
+def t_statistics(X: sparse.csr_matrix, y: Flags) -> Floats:
+    """The size of Welch's t between cases and controls. A constant column gets 0."""
+    means, errors = [], []
+    for part in (X[y].astype(np.float64), X[~y].astype(np.float64)):
+        mean, variance = mean_variance_axis(part, axis=0)
+        means.append(mean)
+        errors.append(variance / max(part.shape[0] - 1, 1))
+    gap = np.abs(means[0] - means[1])
+    gap[gap < 1e-12 * np.abs(means[0])] = 0
+    # The floor keeps a column that is constant within each class finite, and first.
+    return np.asarray(gap / np.maximum(np.sqrt(errors[0] + errors[1]), 1e-12))
+
+
+def chi_squared(X: sparse.csr_matrix, y: Flags) -> Floats:
+    """How far each column's total in the two classes is from the classes' sizes."""
+    return _without_noise(np.nan_to_num(chi2(X.astype(np.float64), y)[0]))
+
+
+def mutual_information(X: sparse.csr_matrix, y: Flags) -> Floats:
+    """Between the label and the presence of each column, in nats."""
+    present = np.array([(X[rows] != 0).getnnz(axis=0) for rows in (y, ~y)])
+    sizes = np.array([[y.sum()], [(~y).sum()]])
+    cells = np.array([present, sizes - present])
+    expected = cells.sum(axis=1, keepdims=True) * sizes / len(y)
+    return _without_noise(special.rel_entr(cells, expected).sum(axis=(0, 1)) / len(y))
+
+
+def _without_noise(statistic: Floats) -> Floats:
+    """Rounding leaves a trace where a column says nothing, which would earn it a rank."""
+    return np.where(statistic > 1e-14, statistic, 0)
 
 
 def column_aurocs(X: sparse.csr_matrix, y: Flags) -> Floats:

@@ -16,7 +16,7 @@ from omopfeat.models.steps import Matrix
 from omopfeat.models.workers import check_stop, parallel
 
 # liblinear has one random generator for the whole process, so fits that overlap are not repeatable.
-_LIBLINEAR = threading.Lock()
+LIBLINEAR = threading.Lock()
 
 
 def standardised(X: Matrix) -> tuple[Matrix, Floats]:
@@ -32,6 +32,17 @@ def standardised(X: Matrix) -> tuple[Matrix, Floats]:
     X = sparse.csr_matrix(X)
     X.data *= factors[X.indices]
     return X, factors
+
+
+def scaled_for_a_line(X: Matrix) -> tuple[sparse.csr_matrix, Floats, Floats]:
+    """`X * factors - centres`, with the factors and the centres, for a model with an intercept."""
+    scaled, factors = standardised(sparse.csr_matrix(X))
+    # A column far from zero, such as age, mimics the intercept and stalls the solver. Those are
+    # mostly filled already, so centring them costs little.
+    centres = np.asarray(scaled.mean(axis=0)).ravel()
+    centres[np.abs(centres) < 1] = 0
+    scaled -= sparse.csr_matrix(np.ones((X.shape[0], 1))) @ sparse.csr_matrix(centres)
+    return scaled, factors, centres
 
 
 class _Binary(ClassifierMixin, BaseEstimator):
@@ -57,12 +68,7 @@ class Lasso(_Binary):
         return float(np.abs(standardised(X)[0].T @ (y - y.mean())).max(initial=0) / len(y))
 
     def fit(self, X: Matrix, y: Flags) -> Self:
-        scaled, factors = standardised(sparse.csr_matrix(X))
-        # A column far from zero, such as age, mimics the intercept and stalls the solver. Those
-        # are mostly filled already, so centring them costs little.
-        centres = np.asarray(scaled.mean(axis=0)).ravel()
-        centres[np.abs(centres) < 1] = 0
-        scaled -= sparse.csr_matrix(np.ones((len(y), 1))) @ sparse.csr_matrix(centres)
+        scaled, factors, centres = scaled_for_a_line(X)
         model = LogisticRegression(
             C=1 / (self.penalty * len(y)),
             l1_ratio=1,
@@ -70,7 +76,7 @@ class Lasso(_Binary):
             intercept_scaling=1000,  # liblinear penalises the intercept; this all but frees it
             random_state=self.random_state,
         )
-        with _LIBLINEAR:
+        with LIBLINEAR:
             check_stop()
             model.fit(scaled, y)
         self.coef_ = model.coef_[0] * factors

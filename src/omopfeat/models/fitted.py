@@ -1,13 +1,15 @@
 """A trained model, ready to score."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from omopfeat.errors import InputError
-from omopfeat.evaluation.splits import Floats
+from omopfeat.evaluation.splits import Floats, Positions
+from omopfeat.models.sample import Ranking
 from omopfeat.models.steps import Step, apply
 from omopfeat.models.workers import parallel
 
@@ -44,3 +46,23 @@ class FittedModel:
             return np.asarray(apply(self.pipeline, batch))
 
         return np.concatenate([np.empty(0), *parallel(score, range(0, X.shape[0], _BATCH))])
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model, and what its training showed."""
+
+    model: FittedModel
+    kept: Positions  # of the model's columns in the window's matrix
+    used: Positions  # of those that it reads, and not only counts towards a row's length
+    score: Floats  # out of fold and not calibrated, for each of the split's `scored` rows
+    settings: dict[str, Any]
+    importance: Floats  # of each feature in `used`
+    signs: Floats | None
+    target_met: bool
+    ranking: Ranking | None = None
+
+    @property
+    def out_of_fold(self) -> Floats:
+        """The probabilities that `score` gives."""
+        return np.asarray(self.model.pipeline[-1](self.score))

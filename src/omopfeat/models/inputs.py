@@ -1,12 +1,16 @@
 """Which columns of a window's matrix a model may read."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags
 from omopfeat.evaluation.univariate import people_with
+from omopfeat.study.variants import FeatureSet
 
 
 def kinds(columns: pd.DataFrame) -> "pd.Series[str]":
@@ -23,6 +27,36 @@ def demographic(columns: pd.DataFrame) -> Flags:
 
 def in_grid(columns: pd.DataFrame) -> Flags:
     return np.asarray(kinds(columns) == "grid")
+
+
+def in_set(columns: pd.DataFrame, features: FeatureSet | None) -> Flags:
+    """The columns of a named feature set, or all of them."""
+    inside = np.ones(len(columns), dtype=bool)
+    if features and features.domains:
+        inside &= columns["domain"].isin(features.domains).to_numpy()
+    if features and features.kinds:
+        inside &= kinds(columns).isin(features.kinds).to_numpy()
+    return inside
+
+
+def check_sets(sets: Mapping[str, FeatureSet], windows: Sequence[pd.DataFrame]) -> None:
+    """Refuse a set that has no column in any window, or that names a domain or kind with none."""
+    if not sets:
+        return
+    every = pd.concat([each[["domain"]].assign(kind=kinds(each)) for each in windows])
+    every = every.drop_duplicates()
+    for name, features in sets.items():
+        matched = every[in_set(every, features)]
+        unmatched = [each for each in features.domains or () if each not in set(matched["domain"])]
+        unmatched += [each for each in features.kinds or () if each not in set(matched["kind"])]
+        if unmatched:
+            present = "; ".join(
+                f"{domain} ({', '.join(rows)})" for domain, rows in every.groupby("domain")["kind"]
+            )
+            raise InputError(
+                f"The feature set {name!r} matches no feature for {', '.join(map(repr, unmatched))}"
+                f". Change it or [features]. The domains (and kinds) here are: {present or 'none'}."
+            )
 
 
 class Inputs:

@@ -1,72 +1,28 @@
 """Each kind of model: how its estimator is fitted, and turned into steps of plain numbers.
 
-A new model is a class here with an entry in `LEARNERS`, and its settings in `study.learners`.
+A new model is a `Learner` with an entry in `LEARNERS`, and its settings in `study.learners`.
 """
 
 import json
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 from sklearn.ensemble import GradientBoostingClassifier
-from sklearn.model_selection import ParameterGrid
 from xgboost import XGBClassifier
 from xgboost.callback import TrainingCallback
 
-from omopfeat.evaluation.splits import Floats
+from omopfeat.models import classical
 from omopfeat.models.estimators import Forest, Lasso
-from omopfeat.models.inputs import Inputs
-from omopfeat.models.preparation import Sample
-from omopfeat.models.steps import LEAF, Linear, LogOdds, Step, Trees
+from omopfeat.models.learner import Learner, Settings
+from omopfeat.models.sample import Fit, Sample
+from omopfeat.models.steps import LEAF, Linear, LogOdds, Trees
 from omopfeat.models.workers import check_stop
-from omopfeat.study.learners import SETTINGS
 from omopfeat.study.training import Training
 
-Settings = dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """Steps from a sample's features to log-odds, and how much each feature matters.
-
-    `signs` says which way each feature pushes, for a model in which it has one way.
-    """
-
-    steps: tuple[Step, ...]
-    importance: Floats
-    signs: Floats | None = None
-
-
-class Learner(ABC):
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # what `tune` tries
-    patience: ClassVar[int | None] = None  # candidates without gain that end the search
-    inputs: ClassVar[Inputs] = Inputs()  # its columns; `Sample.columns` describes those it gets
-    log_odds: ClassVar[bool] = True  # False if its scores only rank
-
-    @abstractmethod
-    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit: ...
-
-    def candidates(self, method: str, sample: Sample, training: Training) -> list[Settings]:
-        """The settings to compare on the folds. What the study sets is never varied."""
-        given = training.settings.get(method, {})
-        settings = SETTINGS[method].model_validate(given).model_dump()
-        free = {key: tries for key, tries in self.grid.items() if key not in given}
-        return [settings | point for point in ParameterGrid(free if training.tune else {})]
-
-    def in_folds(self, settings: Settings) -> Settings:
-        """The settings of the fits that give out-of-fold predictions."""
-        return settings
-
-    def require(self, training: Training) -> None:  # noqa: B027
-        """Refuse at once what could not be trained here, such as a model that needs an extra."""
-
-    def importance(self, sample: Sample, fit: Fit) -> Floats:
-        """How much each column matters. Only the final fit is asked, so this may be slow."""
-        return fit.importance
+__all__ = ["LEARNERS", "Fit", "Learner", "Settings"]
 
 
 class LassoLearner(Learner):
@@ -149,6 +105,12 @@ LEARNERS: dict[str, Learner] = {
     "rf": ForestLearner(),
     "gbm": BoostingLearner(),
     "xgb": XGBoostLearner(),
+    "logistic": classical.LogisticLearner(),
+    "linear_svm": classical.LinearSVMLearner(),
+    "rbf_svm": classical.KernelLearner(),
+    "complement_nb": classical.ComplementLearner(),
+    "bernoulli_nb": classical.BernoulliLearner(),
+    "gaussian_nb": classical.GaussianLearner(),
 }
 
 

@@ -9,6 +9,7 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,11 +21,28 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Floats
 from omopfeat.features.matrix import COLUMN_TYPES
+from omopfeat.models import steps
 from omopfeat.models.fitted import FittedModel
-from omopfeat.models.steps import STEPS, Indices, Shape, Sigmoid, Step
+from omopfeat.models.kernel import Kernel
+from omopfeat.models.steps import Indices, Pipelines, Shape, Sigmoid, Step
+from omopfeat.models.vote import Vote
 
 FORMAT = "omopfeat-model"
 VERSION = 1
+STEPS: dict[str, type] = {
+    "select": steps.Select,
+    "weighting": steps.Weighting,
+    "present": steps.Present,
+    "projection": steps.Projection,
+    "linear": steps.Linear,
+    "quadratic": steps.Quadratic,
+    "trees": steps.Trees,
+    "kernel": Kernel,
+    "vote": Vote,
+    "log_odds": steps.LogOdds,
+    "squash": steps.Squash,
+    "sigmoid": Sigmoid,
+}
 MAX_BYTES = 2**31  # of the file, and of its contents once unpacked
 MAX_MANIFEST_BYTES = 2**28
 _MAX_EXPANSION, _FREE_EXPANSION = 100, 2**26  # a real model unpacks to about 5 times its size
@@ -51,10 +69,16 @@ class _Column(_Strict):
     values: list[Any]
 
 
-class _Step(_Strict):
+class _Member(_Strict):
     kind: str
     numbers: dict[str, float]
     shapes: dict[str, list[Annotated[int, Field(ge=0, le=MAX_BYTES)]]]
+
+
+class _Step(_Member):
+    members: Annotated[
+        list[Annotated[list[_Member], Field(max_length=100)]], Field(max_length=100)
+    ] = []
 
 
 class _Manifest(_Strict):
@@ -82,6 +106,13 @@ class ModelFile:
     provenance: dict[str, Any]
     ranges: pd.DataFrame | None = None
 
+    @property
+    def holds_patient_rows(self) -> bool:
+        """Whether the model has an RBF SVM's support vectors, which only its study can allow."""
+        own = self.model.pipeline
+        voters = [each for step in own if isinstance(step, Vote) for each in step.members]
+        return any(isinstance(step, Kernel) for each in (own, *voters) for step in each)
+
     def to_bytes(self) -> bytes:
         """The file's contents, which are the same each time for the same model."""
         members: dict[str, bytes] = {}
@@ -93,7 +124,7 @@ class ModelFile:
             "window": model.window,
             "variant": model.variant,
             "threshold": model.threshold,
-            "pipeline": [_write_step(step, n, members) for n, step in enumerate(model.pipeline)],
+            "pipeline": _write_steps(model.pipeline, "steps", members),
             "study": self.study,
             "provenance": self.provenance,
             "columns": _write_table(model.columns),
@@ -116,14 +147,14 @@ class ModelFile:
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 manifest = _read_manifest(archive, len(content), name)
-                steps = [_read_step(step, n, archive) for n, step in enumerate(manifest.pipeline)]
+                pipeline = _read_steps(manifest.pipeline, "steps", archive)
             model = FittedModel(
                 manifest.method,
                 manifest.window,
                 manifest.variant,
                 manifest.threshold,
                 _read_table(manifest.columns),
-                tuple(steps),
+                pipeline,
             )
             _check(model)
             metrics = _read_table(manifest.metrics)
@@ -201,28 +232,53 @@ def _read_manifest(archive: zipfile.ZipFile, packed: int, name: str) -> _Manifes
     return _Manifest.model_validate(manifest)
 
 
-def _write_step(step: Any, position: int, members: dict[str, bytes]) -> dict[str, Any]:
-    numbers, shapes = {}, {}
+def _write_steps(pipeline: Sequence[Step], folder: str, members: dict[str, bytes]) -> list[Any]:
+    return [_write_step(step, f"{folder}/{n}", members) for n, step in enumerate(pipeline)]
+
+
+def _write_step(step: Any, folder: str, members: dict[str, bytes]) -> dict[str, Any]:
+    if isinstance(step, Kernel) and not step.shared:
+        raise InputError(
+            "An RBF SVM's support vectors are patients' rows, so it is not written to a file. "
+            "To allow that, set share_patient_rows = true in [training.settings.rbf_svm]."
+        )
+    numbers, shapes, nested = {}, {}, {}
     for field in fields(step):
         value = getattr(step, field.name)
         if field.type in _ARRAYS:
             shapes[field.name] = value.shape
-            members[f"steps/{position}/{field.name}"] = value.astype(_ARRAYS[field.type]).tobytes()
+            members[f"{folder}/{field.name}"] = value.astype(_ARRAYS[field.type]).tobytes()
+        elif field.type == Pipelines:
+            nested["members"] = [
+                _write_steps(each, f"{folder}/{n}", members) for n, each in enumerate(value)
+            ]
         else:
             numbers[field.name] = float(value)
     [kind] = (kind for kind, step_class in STEPS.items() if type(step) is step_class)
-    return {"kind": kind, "numbers": numbers, "shapes": shapes}
+    return {"kind": kind, "numbers": numbers, "shapes": shapes} | nested
 
 
-def _read_step(saved: _Step, position: int, archive: zipfile.ZipFile) -> Step:
+def _read_steps(
+    saved: Sequence[_Member], folder: str, archive: zipfile.ZipFile
+) -> tuple[Step, ...]:
+    return tuple(_read_step(step, f"{folder}/{n}", archive) for n, step in enumerate(saved))
+
+
+def _read_step(saved: _Member, folder: str, archive: zipfile.ZipFile) -> Step:
     if saved.kind not in STEPS:
         raise ValueError(f"it has an unknown step, {saved.kind!r}")
     values: dict[str, Any] = {}
     for field in fields(STEPS[saved.kind]):
+        if field.type == Pipelines:
+            nested = enumerate(saved.members if isinstance(saved, _Step) else [])
+            values[field.name] = tuple(
+                _read_steps(each, f"{folder}/{n}", archive) for n, each in nested
+            )
+            continue
         if field.name not in (saved.shapes if field.type in _ARRAYS else saved.numbers):
             raise ValueError(f"its {saved.kind} step lacks {field.name}")
         if field.type in _ARRAYS:
-            content = _unpack(archive, f"steps/{position}/{field.name}")
+            content = _unpack(archive, f"{folder}/{field.name}")
             array = np.frombuffer(content, _ARRAYS[field.type])
             if array.size != math.prod(saved.shapes[field.name]):
                 raise ValueError(f"its {saved.kind} step's {field.name} has the wrong size")

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
 
-from omopfeat.evaluation.splits import Outcome, Positions
+from omopfeat.evaluation.splits import Flags, Floats, Outcome, Positions
 from omopfeat.evaluation.univariate import column_aurocs, people_with
 from omopfeat.features.matrix import COLUMN_TYPES, IDENTITY, FeatureMatrix
 from omopfeat.findings import Finding
-from omopfeat.models.training import Trained
+from omopfeat.models.fitted import Trained
+from omopfeat.models.inputs import in_grid
+from omopfeat.models.sample import Ranking
 
 TOP = 50
 SEPARATING_AUROC = 0.9
@@ -19,36 +23,70 @@ _MOST_NAMED = 10
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
-    """One window's features that a model takes, indexed by their position in its matrix."""
+    """One window's training rows. A code's bins in a time grid are summed into the first."""
 
-    features: pd.DataFrame
+    X: sparse.csc_matrix
+    y: Flags
+    people: NDArray[np.int64]
+    columns: pd.DataFrame
+    owner: Positions  # the column that stands for each column
+    taken: Positions  # by any model
 
     @classmethod
     def describe(
         cls, matrix: FeatureMatrix, outcome: Outcome, rows: Positions, models: Sequence[Trained]
     ) -> "Predictors":
-        kept = np.unique(np.concatenate([model.kept for model in models]))
-        X, y = matrix.X[rows][:, kept], outcome.y[rows]
+        X, owner = matrix.X[rows], np.arange(matrix.X.shape[1])
+        grid = np.flatnonzero(in_grid(matrix.columns))
+        if len(grid):
+            cells = matrix.columns.iloc[grid].assign(position=grid)
+            codes = cells.groupby(["domain", "key", "level"], dropna=False)
+            owner[grid] = codes["position"].transform("first")
+            X = sparse.csr_matrix((X.data, owner[X.indices], X.indptr), X.shape)
+            X.sum_duplicates()
+        taken = np.unique(owner[np.concatenate([model.kept for model in models])])
         people = matrix.rows["person_id"].to_numpy()[rows]
-        features = matrix.columns.iloc[kept][list(COLUMN_TYPES)].set_axis(kept)
-        return cls(
-            features.assign(
+        return cls(X.tocsc(), outcome.y[rows], people, matrix.columns, owner, taken)
+
+    def top(self, trained: Trained) -> pd.DataFrame:
+        """The features that matter most to a model. Its importances add up to 1 over all."""
+        features, first, feature = np.unique(
+            self.owner[trained.used], return_index=True, return_inverse=True
+        )
+        importance = np.bincount(feature, trained.importance.clip(0), len(features))
+        order = np.argsort(-importance, kind="stable")[:TOP]
+        order = order[importance[order] > 0]
+        signs = None if trained.signs is None else trained.signs[first[order]]
+        return self._table(features[order], importance[order] / (importance.sum() or 1), signs)
+
+    def ranked(self, ranking: Ranking) -> pd.DataFrame:
+        """The best features of a selection, each with its statistic."""
+        return self._table(ranking.features[:TOP], ranking.statistic[:TOP], None)
+
+    def common(self) -> pd.DataFrame:
+        """The features that enough rows have to separate the classes, since zeros tie."""
+        present = self.X[:, self.taken].tocsr() != 0
+        zeros = [1 - present[rows].getnnz(axis=0) / rows.sum() for rows in (self.y, ~self.y)]
+        return self._features(self.taken[zeros[0] * zeros[1] / 2 < 1.001 - SEPARATING_AUROC])
+
+    def _features(self, positions: Positions) -> pd.DataFrame:
+        X, y, people = self.X[:, positions].tocsr(), self.y, self.people
+        return (
+            self.columns.iloc[positions]
+            .reset_index(drop=True)
+            .assign(
                 auroc=column_aurocs(X, y),
                 cases_with=people_with(X[y], people[y]),
                 controls_with=people_with(X[~y], people[~y]),
             )
         )
 
-    def top(self, trained: Trained) -> pd.DataFrame:
-        """The features that matter most to a model. Its importances add up to 1 over all."""
-        order = np.argsort(-trained.importance, kind="stable")[:TOP]
-        order = order[trained.importance[order] > 0]
-        top = self.features.loc[trained.kept[order]].reset_index(drop=True)
-        signs = np.sign(top["auroc"] - 0.5) if trained.signs is None else trained.signs[order]
+    def _table(self, features: Positions, importance: Floats, signs: Floats | None) -> pd.DataFrame:
+        top = self._features(features)
         top = top.assign(
             rank=np.arange(1, len(top) + 1),
-            importance=trained.importance[order] / trained.importance.sum(),
-            direction=signs.astype(np.int64),
+            importance=importance,
+            direction=(np.sign(top["auroc"] - 0.5) if signs is None else signs).astype(np.int64),
         )
         return top[
             ["rank", *COLUMN_TYPES, "importance", "direction", "cases_with", "controls_with"]
@@ -57,7 +95,7 @@ class Predictors:
 
 def separating(windows: Mapping[str, Predictors]) -> list[Finding]:
     """Name each feature that nearly separates the classes alone, in either direction."""
-    every = pd.concat([each.features.assign(window=name) for name, each in windows.items()])
+    every = pd.concat([each.common().assign(window=name) for name, each in windows.items()])
     every["auroc"] = np.maximum(every["auroc"], 1 - every["auroc"])
     strong = every[every["auroc"] >= SEPARATING_AUROC]
     strong = strong.sort_values("auroc", ascending=False, kind="stable")
@@ -65,8 +103,8 @@ def separating(windows: Mapping[str, Predictors]) -> list[Finding]:
     messages = [
         f'"{rows["name"].iloc[0]}" ({rows["domain"].iloc[0]} {rows["key"].iloc[0]}) nearly '
         f"separates cases from non-cases on its own, with an AUROC of up to "
-        f"{rows['auroc'].iloc[0]:.2f} (windows: {', '.join(rows['window'])}). If it restates the "
-        "label or follows from it, list its code set under exclude in [features]."
+        f"{rows['auroc'].iloc[0]:.2f} (windows: {', '.join(rows['window'].unique())}). If it "
+        "restates the label or follows from it, list its code set under exclude in [features]."
         for rows in features[:_MOST_NAMED]
     ]
     if len(features) > _MOST_NAMED:

@@ -4,7 +4,7 @@ Estimators learn; these predict. They are all that a model file stores, so the f
 library's internals. Each step works out a row from that row alone, adding in a fixed order and
 without BLAS, so that a prediction is the same in any batch and on any number of threads.
 
-Released files hold these steps by name and field: add new ones to `STEPS`, and change none.
+Released files hold these steps by name and field: add new ones to `modelfile.STEPS`, change none.
 """
 
 from collections.abc import Sequence
@@ -33,15 +33,73 @@ class Step(Protocol):
         """The shape of the output, or ValueError if the numbers do not fit such an input."""
 
 
+Pipelines = tuple[tuple[Step, ...], ...]
+
+
 def apply(steps: Sequence[Step], values: Any) -> Any:
     for step in steps:
         values = step(values)
     return values
 
 
-def _require(condition: object, problem: str) -> None:
+def require(condition: object, problem: str) -> None:
     if not condition:
         raise ValueError(problem)
+
+
+@dataclass(frozen=True, eq=False)
+class Select:
+    """Features to those of them at `positions`, which rise."""
+
+    positions: Indices
+
+    def __call__(self, X: Matrix) -> Matrix:
+        return X[:, self.positions]
+
+    def check(self, shape: Shape) -> Shape:
+        require(len(shape) == self.positions.ndim == 1, "a selection does not fit its features")
+        rising = np.diff(np.concatenate([[-1], self.positions, shape])) > 0
+        require(rising.all(), "a selection reads a feature that the model lacks")
+        return self.positions.shape
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """Features times `weights`, divided by the row's L1 or L2 `norm` of those products.
+
+    A feature with the weight 0 stays as it is, and adds nothing to the norm.
+    """
+
+    weights: Floats
+    norm: float
+
+    def __call__(self, X: Matrix) -> Matrix:
+        X = sparse.csr_matrix(X)
+        weights, row = self.weights[X.indices], np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        values = X.data * weights
+        if self.norm == 1:
+            lengths = np.bincount(row, np.abs(values))[row]
+        else:
+            lengths = np.sqrt(np.bincount(row, values * values))[row]
+        values = np.where(weights == 0, X.data, values / np.where(lengths > 0, lengths, 1))
+        return sparse.csr_matrix((values.astype(np.float32), X.indices, X.indptr), X.shape)
+
+    def check(self, shape: Shape) -> Shape:
+        fits = len(shape) == 1 and self.weights.shape == shape and self.norm in (1, 2)
+        require(fits, "a weighting does not fit its features")
+        return shape
+
+
+@dataclass(frozen=True, eq=False)
+class Present:
+    """Features to 1 where they are above zero, and 0 elsewhere."""
+
+    def __call__(self, X: Matrix) -> Matrix:
+        return sparse.csr_matrix(X > 0, dtype=np.float32)
+
+    def check(self, shape: Shape) -> Shape:
+        require(len(shape) == 1, "the presence step has no features to read")
+        return shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +114,7 @@ class Projection:
 
     def check(self, shape: Shape) -> Shape:
         fits = self.weights.ndim == 2 and self.weights.shape == (*shape, self.offsets.size)
-        _require(fits and self.offsets.ndim == 1, "a projection does not fit its features")
+        require(fits and self.offsets.ndim == 1, "a projection does not fit its features")
         return self.offsets.shape
 
 
@@ -71,7 +129,25 @@ class Linear:
         return np.asarray(sparse.csr_matrix(X) @ self.weights + self.offset)
 
     def check(self, shape: Shape) -> Shape:
-        _require(len(shape) == 1 and self.weights.shape == shape, "the weights do not fit")
+        require(len(shape) == 1 and self.weights.shape == shape, "the weights do not fit")
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """Features to a score: `X**2 @ squares + X @ weights + offset`."""
+
+    squares: Floats
+    weights: Floats
+    offset: float
+
+    def __call__(self, X: Matrix) -> Floats:
+        X = sparse.csr_matrix(X, dtype=np.float64)
+        return np.asarray(X.power(2) @ self.squares + X @ self.weights + self.offset)
+
+    def check(self, shape: Shape) -> Shape:
+        fits = len(shape) == 1 and self.weights.shape == self.squares.shape == shape
+        require(fits, "the weights do not fit")
         return ()
 
 
@@ -112,17 +188,17 @@ class Trees:
 
     def check(self, shape: Shape) -> Shape:
         # The compiled walk trusts every index, so this is what keeps it in bounds and finite.
-        _require(len(shape) == 1, "trees have no features to read")
-        _require(self.sizes.ndim == 1 and (self.sizes > 0).all(), "a tree has no nodes")
+        require(len(shape) == 1, "trees have no features to read")
+        require(self.sizes.ndim == 1 and (self.sizes > 0).all(), "a tree has no nodes")
         for part in (self.feature, self.left, self.right, self.value):
-            _require(part.shape == (self.sizes.sum(),), "the trees' arrays differ in length")
+            require(part.shape == (self.sizes.sum(),), "the trees' arrays differ in length")
         size = np.repeat(self.sizes, self.sizes)
         node = np.arange(len(size)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
         for child in (self.left, self.right):
             valid = np.where(self.left == LEAF, child == LEAF, (node < child) & (child < size))
-            _require(valid.all(), "a tree's node points outside its tree")
+            require(valid.all(), "a tree's node points outside its tree")
         known = (self.feature >= 0) & (self.feature < shape[0])
-        _require(known.all(), "a tree reads a feature that the model lacks")
+        require(known.all(), "a tree reads a feature that the model lacks")
         return ()
 
     @cached_property
@@ -151,7 +227,24 @@ class LogOdds:
         return np.asarray(special.logit(padded))
 
     def check(self, shape: Shape) -> Shape:
-        _require(shape == () and 1e-9 <= self.margin <= 1, "the log-odds step does not fit")
+        require(shape == () and 1e-9 <= self.margin <= 1, "the log-odds step does not fit")
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Squash:
+    """A score to itself within about `scale` of zero, and to its logarithm beyond.
+
+    Naive Bayes counts related features again and again, and no line calibrates its long tails.
+    """
+
+    scale: float = 5.0
+
+    def __call__(self, score: Floats) -> Floats:
+        return np.asarray(self.scale * np.arcsinh(score / self.scale))
+
+    def check(self, shape: Shape) -> Shape:
+        require(shape == () and self.scale >= 1e-9, "the squashing step does not fit")
         return ()
 
 
@@ -166,14 +259,5 @@ class Sigmoid:
         return np.asarray(special.expit(self.slope * score + self.offset))
 
     def check(self, shape: Shape) -> Shape:
-        _require(shape == (), "the calibration has no score to read")
+        require(shape == (), "the calibration has no score to read")
         return ()
-
-
-STEPS: dict[str, type] = {
-    "projection": Projection,
-    "linear": Linear,
-    "trees": Trees,
-    "log_odds": LogOdds,
-    "sigmoid": Sigmoid,
-}

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,27 +11,13 @@ from omopfeat.evaluation.splits import Floats, Outcome, Positions, Split
 from omopfeat.evaluation.thresholds import choose_threshold
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.calibration import calibrate, log_loss
-from omopfeat.models.fitted import FittedModel
-from omopfeat.models.inputs import Inputs
+from omopfeat.models.fitted import FittedModel, Trained
 from omopfeat.models.learners import LEARNERS, Fit, Learner, Settings
-from omopfeat.models.preparation import NATIVE_THREADS, Sample, prepare
+from omopfeat.models.preparation import MIN_CELL_COUNT, NATIVE_THREADS, Recipe, Sample, prepare
 from omopfeat.models.steps import Linear, Matrix, apply
+from omopfeat.models.vote import vote
 from omopfeat.models.workers import parallel
 from omopfeat.study.training import Training
-
-
-@dataclass(frozen=True, eq=False)
-class Trained:
-    """A model, and what its training showed."""
-
-    model: FittedModel
-    kept: Positions  # of the model's columns in the window's matrix
-    score: Floats  # out of fold and not calibrated, for each training row
-    out_of_fold: Floats  # the probability that the score gives
-    settings: Settings
-    importance: Floats  # of each of the model's columns
-    signs: Floats | None
-    target_met: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +25,23 @@ class _Fold:
     sample: Sample
     rows: Positions  # left out of the sample
     X: Matrix  # of those rows, prepared as the sample was
+
+
+def require_models(training: Training) -> None:
+    """Refuse a model that cannot be trained on this machine. It is quick, and needs no data."""
+    for method in training.models:
+        if method != "vote":
+            LEARNERS[method].require(training)
+
+
+def methods_in(variant: str, training: Training) -> list[str]:
+    """The study's models that have this variant."""
+    plain = variant == "plain" or variant in training.feature_sets
+    return [
+        method
+        for method in training.models
+        if plain or method == "vote" or LEARNERS[method].inputs.has_variants
+    ]
 
 
 def train(
@@ -49,60 +53,53 @@ def train(
     training: Training,
     min_prevalence: float,
     done: Callable[[], None],
+    min_cell_count: int = MIN_CELL_COUNT,
 ) -> list[Trained]:
     """Fit each of the study's models on one variant of one window, calling `done` after each."""
-    methods: dict[Inputs, list[str]] = {}
-    for method in training.models:
-        if variant == "plain" or LEARNERS[method].inputs.has_variants:
-            methods.setdefault(LEARNERS[method].inputs, []).append(method)
-    return [
-        trained
-        for inputs, names in methods.items()
-        for trained in _train(
-            matrix, window, variant, outcome, split, training, min_prevalence, done, inputs, names
-        )
-    ]
+    methods, known = methods_in(variant, training), outcome[split.scored]
 
-
-def _train(
-    matrix: FeatureMatrix,
-    window: str,
-    variant: str,
-    outcome: Outcome,
-    split: Split,
-    training: Training,
-    min_prevalence: float,
-    done: Callable[[], None],
-    inputs: Inputs,
-    methods: list[str],
-) -> list[Trained]:
-    def prepare_fold(rows: tuple[Positions, Positions]) -> _Fold:
-        sample = prepare(matrix, outcome, rows[0], variant, training, min_prevalence, inputs)
+    def prepare_fold(recipe: Recipe, rows: tuple[Positions, Positions]) -> _Fold:
+        sample = prepare(matrix, outcome, rows[0], variant, training, min_prevalence, recipe)
         return _Fold(sample, rows[1], apply(sample.steps, matrix.X[rows[1]][:, sample.kept]))
 
-    def train_one(method: str) -> Trained:
+    def train_one(whole: Sample, folds: list[_Fold], method: str) -> Trained:
         learner = LEARNERS[method]
         candidates = learner.candidates(method, whole, training) if len(whole.kept) else [{}]
         settings, score = _search(learner, candidates, folds, known, training.seed)
         fit = _fit(learner, whole, settings, training.seed)
         sigmoid = calibrate(score, known)
-        out_of_fold = sigmoid(score)
-        threshold, met = choose_threshold(known, out_of_fold, training.threshold)
+        threshold, met = choose_threshold(known, sigmoid(score), training.threshold)
         pipeline = (*whole.steps, *fit.steps, sigmoid)
         model = FittedModel(method, window, variant, threshold, whole.columns, pipeline)
         importance = learner.importance(whole, fit) if len(whole.kept) else fit.importance
-        signs = fit.signs
+        signs, used = fit.signs, whole.kept[whole.used]
         if whole.shares is not None:
             importance, signs = whole.shares @ importance, None
         done()
-        return Trained(model, whole.kept, score, out_of_fold, settings, importance, signs, met)
+        return Trained(
+            model, whole.kept, used, score, settings, importance, signs, met, whole.ranking
+        )
 
+    recipes: dict[Recipe, list[str]] = {}
+    for method in methods:
+        if method != "vote":
+            inputs = LEARNERS[method].inputs
+            values = training.values_for(method) if inputs.has_variants else "counts"
+            recipes.setdefault(Recipe(inputs, values, min_cell_count), []).append(method)
+
+    trained: list[Trained] = []
+    rows = [(split.train, split.train[:0]), *split.folds()]
     # scikit-learn swaps the warning filters as it works, which threads can leave astray.
     with NATIVE_THREADS.limit(limits=1), warnings.catch_warnings():
-        last, *folds = parallel(prepare_fold, [(split.train, split.train[:0]), *split.folds()])
-        whole, known = last.sample, outcome[split.train]
-        # All at once, so that one model fills the cores that another's last fold leaves idle.
-        return parallel(train_one, methods, threads=len(methods))
+        for recipe, names in recipes.items():
+            last, *folds = parallel(partial(prepare_fold, recipe), rows)
+            # All at once, so that one model fills the cores that another's last fold leaves idle.
+            trained += parallel(partial(train_one, last.sample, folds), names, threads=len(names))
+    if "vote" in methods:
+        members = [each for each in trained if len(each.kept)]
+        trained.append(vote(matrix, members or trained, known, training))
+        done()
+    return sorted(trained, key=lambda each: methods.index(each.model.method))
 
 
 def _search(

@@ -15,7 +15,7 @@ from omopfeat.evaluation.splits import Floats, Outcome
 from omopfeat.evaluation.thresholds import expected_threshold
 from omopfeat.findings import Finding
 from omopfeat.models.calibration import calibrate
-from omopfeat.models.training import Trained
+from omopfeat.models.fitted import Trained
 from omopfeat.study.training import Training
 
 _Z = 3.0  # standard errors; the best of many cuts is taken, so 2 would reward luck
@@ -36,7 +36,7 @@ def correct(
         threshold, met = expected_threshold(known, probability, chance, training.threshold)
         pipeline = (*each.model.pipeline[:-1], sigmoid)
         model = replace(each.model, pipeline=pipeline, threshold=threshold)
-        return replace(each, model=model, out_of_fold=probability, target_met=met)
+        return replace(each, model=model, target_met=met)
 
     finding = _describe(known, frequency, training.label_frequency is not None)
     return {key: corrected(each) for key, each in trained.items()}, finding

@@ -9,11 +9,12 @@ from omopfeat.study.section import Section
 Count = Annotated[int, Field(strict=True, ge=1, le=100_000)]
 Share = Annotated[float, Field(strict=True, gt=0, le=1)]
 Amount = Annotated[float, Field(strict=True, ge=0, le=1e6)]
+Positive = Annotated[float, Field(strict=True, ge=1e-9, le=1e6)]
 Features = Literal["sqrt", "log2"] | Count | Share
 
 
 class LassoSettings(Section):
-    penalty: Annotated[float, Field(strict=True, ge=1e-9, le=1e6)] | None = None
+    penalty: Positive | None = None
 
 
 class ForestSettings(Section):
@@ -47,9 +48,39 @@ class XGBoostSettings(Section):
     reg_lambda: Amount = 1.0
 
 
+class LinearSettings(Section):
+    cost: Positive | None = None
+
+
+class KernelSettings(Section):
+    cost: Positive = 1.0
+    gamma: Positive = 1.0
+    max_rows: Annotated[int, Field(strict=True, ge=2, le=100_000)] = 4000
+    share_patient_rows: Annotated[bool, Field(strict=True)] = False
+
+
+class CountBayesSettings(Section):
+    alpha: Positive = 1.0
+
+
+class GaussianBayesSettings(Section):
+    var_smoothing: Positive = 0.01
+
+
+class VoteSettings(Section):
+    voting: Literal["hard", "soft"] = "hard"
+
+
 SETTINGS: dict[str, type[Section]] = {
     "lasso": LassoSettings,
     "rf": ForestSettings,
     "gbm": BoostingSettings,
     "xgb": XGBoostSettings,
+    "logistic": LinearSettings,
+    "linear_svm": LinearSettings,
+    "rbf_svm": KernelSettings,
+    "complement_nb": CountBayesSettings,
+    "bernoulli_nb": CountBayesSettings,
+    "gaussian_nb": GaussianBayesSettings,
+    "vote": VoteSettings,
 }

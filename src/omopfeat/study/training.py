@@ -1,16 +1,19 @@
 """The [training] table of a study."""
 
-from typing import Annotated, Any, Literal, Self
+import datetime
+import re
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from omopfeat.study.learners import SETTINGS, Share
 from omopfeat.study.section import Section, suggest
+from omopfeat.study.variants import FeatureSet, Names, Reduction
 
 MODELS = tuple(SETTINGS)
 VARIANTS = ("plain", "smote", "pca")
 
-Names = Annotated[tuple[str, ...], Field(min_length=1)]
+Values = Literal["counts", "tf", "unit", "tfidf"]
 
 
 class Target(Section):
@@ -37,6 +40,9 @@ class Training(Section):
     variant_windows: Names | None = None
     threshold: Threshold = "f1"
     test_fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] = 0.2
+    test_folds: Annotated[int, Field(strict=True, ge=2, le=100)] | None = None
+    development_fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = None
+    test_from: datetime.date | None = None
     choose_from: Names | None = None
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32)] = 1
     pca_components: Annotated[int, Field(strict=True, ge=1)] = 50
@@ -45,24 +51,70 @@ class Training(Section):
     tune: Annotated[bool, Field(strict=True)] = False
     positive_unlabelled: Annotated[bool, Field(strict=True)] = False
     label_frequency: Share | None = None
+    values: Values | dict[str, Values] = "counts"
+    feature_sets: dict[str, FeatureSet] = Field(default_factory=dict)
+    reductions: dict[str, Reduction] = Field(default_factory=dict)
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
     def variants_in(self, window: str) -> tuple[str, ...]:
-        """The variants to train in one window."""
-        if self.variant_windows is None or window in self.variant_windows:
-            return self.variants
-        return tuple(variant for variant in self.variants if variant == "plain")
+        """The variants to train in one window, each after its feature set if there are any."""
+        variants = self.variants
+        if self.variant_windows is not None and window not in self.variant_windows:
+            variants = tuple(variant for variant in variants if variant == "plain")
+        if not self.feature_sets:
+            return variants
+        return tuple(
+            name if variant == "plain" else f"{name}+{variant}"
+            for name in self.feature_sets
+            for variant in variants
+        )
+
+    def reduction(self, name: str) -> Reduction | None:
+        """What one part of a variant's name does to the features, if it reduces them."""
+        pca = Reduction(by="pca", top=self.pca_components)
+        return pca if name == "pca" else self.reductions.get(name)
+
+    def values_for(self, model: str) -> Values:
+        return self.values.get(model, "counts") if isinstance(self.values, dict) else self.values
+
+    def can_be_saved(self, model: str) -> bool:
+        """Whether a model holds no patient's row, or the study allows that."""
+        holds_rows = model in ("rbf_svm", "vote") and "rbf_svm" in self.models
+        return not holds_rows or self.settings.get("rbf_svm", {}).get("share_patient_rows", False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _every_reduction_by_default(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and isinstance(settings.get("reductions"), dict):
+            return {"variants": ("plain", *settings["reductions"])} | settings
+        return settings
 
     @field_validator("models", "variants")
     @classmethod
     def _known_once(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        known = MODELS if info.field_name == "models" else VARIANTS
         for name in names:
-            if name not in known:
-                raise ValueError(f"unknown name {name!r}. {suggest(name, list(known))}")
+            if info.field_name == "models" and name not in MODELS:
+                raise ValueError(f"unknown name {name!r}. {suggest(name, list(MODELS))}")
             if names.count(name) > 1:
                 raise ValueError(f"{name!r} is listed twice. List it once.")
         return names
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _one_message_for_values(cls, values: Any) -> Any:
+        known = list(get_args(Values))
+        for each in values.values() if isinstance(values, dict) else [values]:
+            if each not in known:
+                raise ValueError(f"unknown values {each!r}. {suggest(str(each), known)}")
+        return values
+
+    @field_validator("test_from", mode="before")
+    @classmethod
+    def _a_date_and_not_a_year(cls, day: Any) -> Any:
+        # Pydantic would read a number as seconds since 1970.
+        if isinstance(day, int | float) or (isinstance(day, str) and "-" not in day):
+            raise ValueError(f"{day!r} is not a date. Write one such as 2019-01-01.")
+        return day
 
     @field_validator("threshold", mode="before")
     @classmethod
@@ -103,6 +155,56 @@ class Training(Section):
     def _no_setting_without_effect(self) -> Self:
         if self.label_frequency and not self.positive_unlabelled:
             raise ValueError("label_frequency only goes with positive_unlabelled = true.")
+        self.only_with("development_fraction", "test_folds")
+        designs = ("test_fraction", "test_folds", "test_from")
+        given = [key for key in designs if getattr(self, key) != Training.model_fields[key].default]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} each say who is tested. Keep one.")
+        for model in self.values if isinstance(self.values, dict) else ():
+            if model not in MODELS:
+                raise ValueError(f"values: unknown model {model!r}. {suggest(model, list(MODELS))}")
+        return self
+
+    @model_validator(mode="after")
+    def _variants_make_sense(self) -> Self:
+        names = [*VARIANTS, *self.reductions, *self.feature_sets]
+        for name in names:
+            if names.count(name) > 1 or not re.fullmatch(r"[\w.%-]+( [\w.%-]+)*", name):
+                raise ValueError(
+                    f"{name!r} cannot name a feature set or a reduction. Use letters, digits and "
+                    "_, in a name that no other set, reduction or variant has."
+                )
+        # 0 selects, 1 mixes and 2 resamples, which is the only order in which they work.
+        stages = {name: int(each.by == "pca") for name, each in self.reductions.items()}
+        stages |= {"pca": 1, "smote": 2}
+        for variant in self.variants:
+            parts = [] if variant == "plain" else variant.split("+")
+            for part in parts:
+                if part not in stages:
+                    hint = suggest(part, [*VARIANTS, *self.reductions])
+                    raise ValueError(f"variants: unknown name {part!r}. {hint}")
+            order = [stages[part] for part in parts]
+            if order != sorted(set(order)):
+                raise ValueError(
+                    f"variants: {variant!r} is out of order. Join at most one selection, one PCA "
+                    "and smote, in that order."
+                )
+            if 1 in order and "complement_nb" in self.models:
+                raise ValueError(
+                    f"complement_nb needs counts, which the variant {variant!r} does not give. "
+                    "Leave out one of them."
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _a_model_to_save(self) -> Self:
+        if "vote" in self.models and len(self.models) < 3:
+            raise ValueError("models: a vote needs at least two other models. Add some.")
+        if not any(map(self.can_be_saved, self.models)):
+            raise ValueError(
+                "rbf_svm holds patients' rows, so it cannot become the model file. Add another "
+                "model, or allow it with share_patient_rows = true in [training.settings.rbf_svm]."
+            )
         return self
 
     @model_validator(mode="after")
