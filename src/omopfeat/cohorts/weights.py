@@ -7,7 +7,7 @@ more often from long ones. Record length would then give the label away again.
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 FEWEST_CASES = 25
 """Years of birth are pooled until a stratum has this many cases, so that a test set has some."""
@@ -37,13 +37,17 @@ def weigh(sample: pd.DataFrame, non_cases: pd.Series) -> pd.Series:
     return (sample["stratum"].map(non_cases) / sets / controls).mask(sample["label"], 1.0)
 
 
-def weigh_apart(sample: pd.DataFrame, test: NDArray[np.bool_]) -> pd.Series:
-    """Weights for the training and the test rows, each from its own cases alone.
+def weigh_apart(sample: pd.DataFrame, parts: ArrayLike) -> pd.Series:
+    """Weights for each part of a split, from its own cases alone, at the population's prevalence.
 
-    A weight falls as its stratum's cases rise. If it counted both sides' cases, a model could learn
-    from the training weights where the test cases happen to be.
+    A weight falls as its stratum's cases rise. If it counted every part's cases, a model could
+    learn from the training weights where the test cases happen to be.
     """
     non_cases = sample[~sample["label"]].groupby("stratum")["weight"].sum()
-    cases = sample["label"].sum()
-    sides = (side for _, side in sample.groupby(np.asarray(test)))
-    return pd.concat(weigh(side, non_cases * side["label"].sum() / cases) for side in sides)
+    for_each_case = non_cases.sum() / sample["label"].sum()
+
+    def of_part(part: pd.DataFrame) -> pd.Series:
+        present = non_cases[non_cases.index.isin(part["stratum"])]
+        return weigh(part, present / present.sum() * for_each_case * part["label"].sum())
+
+    return pd.concat(of_part(part) for _, part in sample.groupby(np.asarray(parts)))

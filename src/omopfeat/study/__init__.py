@@ -178,6 +178,8 @@ class Study(Section):
             raise ValueError("label: cases and their controls are labelled already. Remove it.")
         if self.gold and not self.label_kind:
             raise ValueError("gold: there are no labels to train on. Add [label], or use keywords.")
+        if self.gold and (self.training.test_folds or self.training.test_from):
+            raise ValueError("training: [gold] is the test set. Remove test_folds or test_from.")
         if self.cohort.controls.index_date == "whole_record" and not all(
             start == -math.inf for start, _ in self.windows.values()
         ):

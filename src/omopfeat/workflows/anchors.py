@@ -17,6 +17,11 @@ def suggest_anchors(run_id: int, warehouse: Warehouse, *, top: int = 10) -> pd.D
     if top < 1:
         raise InputError(f"--top is {top}, and must be 1 or more.")
     run = read_run(run_id, warehouse)
+    if run.study.training.test_folds:
+        raise InputError(
+            f"Run {run_id}'s model learned from its test rows too (test_folds), so its anchors "
+            "would leak into the next test. Use a run with a test set, or with [gold]."
+        )
     trained = run.entries[run.entries["split"] == "cv"].groupby("label")["person_id"].nunique()
     found = run.of_chosen(run.importances)
     found = found.assign(

@@ -97,6 +97,7 @@ def _with_gold(own: Entries, gold: Entries) -> Entries:
         parts[1] = parts[1].assign(weight=1.0)
     rows = pd.concat(parts).sort_values(KEY, ignore_index=True)
     steps = [(f"Gold: {why[0].lower()}{why[1:]}", out, left) for why, out, left in gold.attrition]
+    steps[0] = ("Entries in the gold cohort", *steps[0][1:])
     both = ("Training and gold entries together", 0, len(rows))
     return Entries(rows, (*own.attrition, *steps, both))
 

@@ -15,14 +15,16 @@ def hold_out(study: Study, cohort: StudyCohort) -> tuple[StudyCohort, Split]:
         return cohort, _around_gold(study, cohort)
     held_out = split(cohort.outcome, study.training, cohort.rows["index_date"])
     if study.cohort.is_sampled and study.cohort.controls.weights:
-        cohort = cohort.having(weight=weigh_apart(cohort.rows, held_out.test))
+        tests = [each.test for each in held_out.rounds or [held_out]]
+        parts = sum(number * test for number, test in enumerate(tests, start=1))
+        cohort = cohort.having(weight=weigh_apart(cohort.rows, parts))
     return cohort, held_out
 
 
 def _around_gold(study: Study, cohort: StudyCohort) -> Split:
     """The gold rows are the test, so those that a split would hold out go back to the folds."""
     gold, outcome = cohort.gold, cohort.outcome[~cohort.gold]
-    own = split(outcome, study.training, cohort.rows["index_date"][~gold])
+    own = split(outcome, study.training)
     returned = own.fold.copy()
     _, group = np.unique(outcome.groups[own.test], return_inverse=True)
     returned[own.test] = group % study.training.folds

@@ -52,7 +52,9 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         metrics = pd.concat(parts, ignore_index=True)
     metrics = tag_metrics(metrics, study, cohort)
     circular = cohort.gold_circular if study.gold else cohort.circular
-    entries = _entries(cohort.rows).assign(split=np.where(held_out.test, "test", "cv"))
+    learned = np.isin(cohort.rows.index, held_out.train)
+    sides = np.select([held_out.test, learned], ["test", "cv"], "unused")
+    entries = _entries(cohort.rows).assign(split=sides)
     result = Run(
         run_id=0,
         study=study,
