@@ -23,10 +23,15 @@ def demo(
     ),
     replace: Replace = False,
 ) -> Output:
-    """Run the metastatic prostate cancer study on synthetic data."""
+    """Run the metastatic prostate cancer study on synthetic data, and publish its cohort."""
+    from omopfeat.cli.publication import publication_data, publication_lines
     from omopfeat.cli.summary import run_output
 
-    return run_output(omopfeat.demo(warehouse, out, replace=replace), out, [SYNTHETIC])
+    result = omopfeat.demo(warehouse, out, replace=replace)
+    closing = ["", *publication_lines(result.publication), f"Report: {result.report}", SYNTHETIC]
+    shown = run_output(result.run, out, closing)
+    published = {"publication": publication_data(result.publication), "report": result.report}
+    return Output(shown.data | published, shown.parts)
 
 
 def synth(

@@ -1,10 +1,19 @@
-"""The publications that a results schema holds."""
+"""The publications that a results schema holds, and the rows that each of them keeps."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
 
 from omopfeat.results.store import Store, reading
 from omopfeat.warehouse import Warehouse
+
+Record = dict[str, Any]
+"""A row of `omopfeat_publication`, with None for null."""
+
+PERIOD = ["subject_id", "cohort_start_date", "cohort_end_date"]
+KEPT_TABLES = ("cohort_history", "score_history", "drift")
 
 
 @contextmanager
@@ -16,3 +25,37 @@ def reading_if_any(warehouse: Warehouse) -> Iterator[Store | None]:
         return
     with reading(warehouse) as store:
         yield store
+
+
+def table(store: Store, **where: object) -> pd.DataFrame:
+    """Rows of `omopfeat_publication`. A baseline has no run, which must not make floats of ids."""
+    return store.read("publication", **where).astype({"run_id": "Int64"})
+
+
+def records(store: Store | None, cohort_id: int) -> list[Record]:
+    """A cohort's publications, oldest first. The last is the one in force."""
+    if store is None:
+        return []
+    found = table(store, cohort_definition_id=cohort_id).sort_values("version")
+    listed: list[Record] = found.astype(object).where(found.notna(), None).to_dict("records")
+    return listed
+
+
+def kept(store: Store | None, name: str, cohort_id: int, record: Record | None) -> pd.DataFrame:
+    """A publication's rows of one of `KEPT_TABLES`. Without a publication, an empty cohort."""
+    if store is None or record is None:
+        types = dict(zip(PERIOD, ("Int64", "datetime64[s]", "datetime64[s]"), strict=True))
+        return pd.DataFrame(columns=PERIOD).astype(types)
+    return store.read(name, cohort_definition_id=cohort_id, rows_version=record["rows_version"])
+
+
+def prune(store: Store, cohort_id: int, history: list[Record], keep: int) -> None:
+    """Forget all but the last `keep` publications, and the rows that none of those points at."""
+    if len(history) <= keep:
+        return
+    places = {"publication": "version"} | dict.fromkeys(KEPT_TABLES, "rows_version")
+    for name, column in places.items():
+        versions = [record[column] for record in history[-keep:]]
+        store.execute(
+            "publish/forget.sql", table=name, cohort_id=cohort_id, column=column, kept=versions
+        )

@@ -25,7 +25,7 @@ from omopfeat.features.counts import Counting
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
-from omopfeat.study.codes import CodeSet
+from omopfeat.study.codes import CodeSet, Icd
 from omopfeat.warehouse import Query, Warehouse
 from omopfeat.workflows import local_concepts
 from omopfeat.workflows.model import LoadedModel
@@ -46,11 +46,13 @@ class Batch(NamedTuple):
 class Scorer:
     """A model in the terms of one CDM: `study`, `model` and `ranges` hold that CDM's local ids.
 
-    `site` is a study written for this CDM. Its [icd] applies, and what it excludes stays uncounted
-    as well as what the model's own study does.
+    `site` is the study whose labels the model is to be judged by: what it excludes stays uncounted
+    too. `icd`, or else that study's, says how this CDM writes its ICD codes.
     """
 
-    def __init__(self, cdm: Cdm, loaded: LoadedModel, site: Study | None = None) -> None:
+    def __init__(
+        self, cdm: Cdm, loaded: LoadedModel, site: Study | None = None, icd: Icd | None = None
+    ) -> None:
         self.cdm, self.site = cdm, site
         saved = loaded.file
         at_home = loaded.run_entries is not None and _has_people(cdm, loaded.run_entries)
@@ -61,8 +63,8 @@ class Scorer:
         self.model = replace(saved.model, columns=columns)
         self.ranges = local_concepts.in_ranges(saved.ranges, ids)
         self.study = local_concepts.in_study(loaded.study, ids)
-        if site and (site.icd.system or site.icd.changeover):
-            self.study = self.study.model_copy(update={"icd": site.icd})
+        if (icd := icd or (site.icd if site else None)) not in (None, Icd()):
+            self.study = self.study.model_copy(update={"icd": icd})
         if lost := sum(new is None for new in ids.values()):
             message = (
                 f"{lost:,} of the model's {len(ids):,} local concepts have no match here by "
