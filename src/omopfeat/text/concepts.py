@@ -29,7 +29,7 @@ _AS_WRITTEN = np.uint64(0xA5A5A5A5A5A5A5A5)  # keeps those hashes apart from low
 
 @dataclass(frozen=True)
 class ConceptIndex:
-    """The names of concepts, at 16 bytes each. Build it once; threads can share it."""
+    """The names of concepts, at about 20 bytes each. Build it once; threads can share it."""
 
     phrases: Phrases
     language: Language
@@ -78,7 +78,7 @@ def _pieces(
     for batch in batches:
         if not pa.types.is_integer(batch["concept_id"].type):
             raise InputError(
-                f"Concept ids must be integers, not {batch['concept_id'].type}. Cast them to BIGINT."
+                f"Concept ids are {batch['concept_id'].type}. Cast them to an integer type."
             )
         short = pc.less_equal(pc.binary_length(as_strings(batch["name"])), MAX_NAME_BYTES)
         rows = batch.filter(pc.and_(short, pc.not_equal(batch["concept_id"], 0)))

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from omopfeat.text.language import CONTEXTS, ROLES, SECTIONS, Language
 from omopfeat.text.phrases import Matches, Stream
-from omopfeat.text.scanning import LINE, TOUCHING, Array, following, previous
-from omopfeat.text.tokens import Tokens, latest
+from omopfeat.text.scanning import LINE, PARAGRAPH, TOUCHING, Array, following, previous
+from omopfeat.text.tokens import Tokens, covered, latest
 
 # How many tokens may lie between a trigger and its mention.
 REACH = {"before": 15, "just_before": 3, "after": 6, "just_after": 1}
@@ -36,7 +36,8 @@ def levels(
 
 def _between(positions: Array, left: Array, right: Array) -> Array:
     """How many of the sorted positions lie strictly between each left and right."""
-    return np.maximum(np.searchsorted(positions, right) - np.searchsorted(positions, left + 1), 0)
+    count = np.searchsorted(positions, right) - np.searchsorted(positions, left + 1)
+    return np.asarray(np.maximum(count, 0))
 
 
 class _Scopes:
@@ -45,12 +46,9 @@ class _Scopes:
     def __init__(self, tokens: Tokens, first: Array, last: Array, language: Language) -> None:
         self.tokens, self.first, self.last = tokens, first, last
         # Marks and small words within a mention are part of its name, and end no scope.
-        depth = np.zeros(len(tokens) + 1, np.int8)
-        depth[first + 1] += 1
-        depth[last + 1] -= 1
-        self.inside = np.cumsum(depth[:-1], dtype=np.int8) > 0
+        self.inside = covered(first + 1, last, len(tokens))
 
-        colon, dash = tokens.among(":=?"), tokens.among("-")
+        colon, dash = tokens.among(":=?") & (tokens.gap < LINE), tokens.among("-")
         pause = tokens.like(r"^[^\p{L}\p{N}/-]$") | tokens.among(language.just_stop)
         self.pauses = np.flatnonzero(pause & ~self.inside)
         self.after_stops = np.flatnonzero(tokens.among(language.after_stop) & ~self.inside)
@@ -58,6 +56,7 @@ class _Scopes:
         opens = tokens.sentence != previous(tokens.sentence, -1)
         self.at_end = following((pause & ~colon) | opens, True)
         self.asked = previous(colon | (dash & (tokens.gap != TOUCHING) & (tokens.gap < LINE)))
+        self.asked &= tokens.gap < PARAGRAPH
 
         # A trigger that leads into a list ("Denies:") reaches the start of each item.
         lead = latest(~tokens.item)[first]
@@ -95,7 +94,8 @@ class _Scopes:
         else:
             distance -= LIST_ITEM_REACH * _between(self.list_items, left, right)
         if role == "after":
-            parted += _between(self.after_stops, left, right)
+            # The word next to the trigger is its own verb: "the mass is not seen".
+            parted += _between(self.after_stops, left, right - 1)
         holds[near] = (parted == 0) & (distance <= REACH[role])
         return holds
 
@@ -114,10 +114,9 @@ class _Scopes:
             return np.zeros(len(self.first), bool)
         nearest = np.searchsorted(triggers.last, self.last, "right")
         start = triggers.first.take(nearest, mode="clip")
-        return (nearest < len(triggers.first)) & self._in_scope(self.last, start, stop, role)
+        exists = np.asarray(nearest < len(triggers.first))
+        return exists & self._in_scope(self.last, start, stop, role)
 
     def _answered(self, answers: Matches) -> Array:
         """Mark the mentions that are the question of a form: "Fever: no"."""
-        return np.isin(self.last + 2, answers.first) & np.asarray(
-            self.tokens.note[self.last] == self.tokens.note.take(self.last + 2, mode="clip")
-        )
+        return np.isin(self.last + 2, answers.first)

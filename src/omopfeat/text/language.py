@@ -129,7 +129,7 @@ def _read_lists(
         raise InputError(
             f'{source}: "{prefix}{key}" is not a known list. Did you mean "{nearest}"?'
         )
-    lists = {}
+    lists: dict[str, list[str]] = {}
     for key, inner in layout.items():
         if inner:
             lists |= _read_lists(table.get(key, {}), inner, source, f"{prefix}{key}.")

@@ -28,7 +28,8 @@ def find_mentions(texts: Texts, index: ConceptIndex, workers: int | None = None)
 def _find_in_batch(index: ConceptIndex, texts: pa.Array) -> pa.Table:
     tokens = tokenize(texts, index.language)
     stream = Stream.of(tokens, tokens.sentence)
-    first, last, concept_id = index.find(tokens, stream)
+    found = index.find(tokens, stream)
+    first, last, concept_id = found.select(~tokens.title[found.last])
     return pa.table(
         {
             "note": tokens.note[first],

@@ -5,6 +5,7 @@ A look-up among n phrases meets a wrong one with a chance of n in 2**64.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,6 +99,14 @@ class Phrases:
     values: Array
     reach: Array  # by Stream.opening: the length of the longest phrase that opens so
 
+    @cached_property
+    def _sieve(self) -> Array:
+        """Bits set by the low bits of each key, which spare most misses a binary search."""
+        sieve = np.zeros(2 << len(self.keys).bit_length(), np.uint8)
+        for part in np.array_split(self.keys, 16):
+            np.bitwise_or.at(sieve, *_bit_of(part, sieve))
+        return sieve
+
     @classmethod
     def of(cls, values: Mapping[str, int]) -> Self:
         """Index a short list. Phrases that compare equal get the bitwise OR of their values."""
@@ -113,10 +122,13 @@ class Phrases:
 
     def slots(self, keys: Array) -> Array:
         """Where each hash is in `keys`, or -1."""
-        if not len(self.keys):
-            return np.full(len(keys), -1)
-        slot = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[slot] == keys, slot, -1)
+        byte, bit = _bit_of(keys, self._sieve)
+        likely = np.flatnonzero(self._sieve.take(byte) & bit)
+        likely = likely[np.argsort(keys[likely])]  # ordered searches stay in the cache
+        found = np.minimum(np.searchsorted(self.keys, keys[likely]), len(self.keys) - 1)
+        slot = np.full(len(keys), -1)
+        slot[likely] = np.where(self.keys[found] == keys[likely], found, -1)
+        return slot
 
     def find(self, stream: Stream, *, plurals: bool = False, exact: Array | None = None) -> Matches:
         """Find the longest phrase at each place, from left to right, without overlaps.
@@ -131,6 +143,7 @@ class Phrases:
         slot = by_form[stream.form]
         length = (slot >= 0).astype(np.int8)
 
+        to_singular = stream.singular - stream.word
         reach = self.reach.take(stream.opening(self.reach))
         at = np.flatnonzero(reach)
         reach, key = np.minimum(reach[at], stream.room[at]), stream.word[stream.form[at]]
@@ -138,16 +151,22 @@ class Phrases:
             alive = np.flatnonzero(reach >= size)
             at, reach, key = at[alive], reach[alive], key[alive] * _MULTIPLIER
             form = stream.form[at + size - 1]
-            for ending in reversed(endings):  # so that the word as written wins
-                found = self.slots(key + ending[form])
-                hit = found >= 0
-                slot[at[hit]], length[at[hit]] = found[hit], size
             key += stream.word[form]
+            found = self.slots(key)
+            if plurals:
+                again = np.flatnonzero((found < 0) & (to_singular[form] != 0))
+                found[again] = self.slots(key[again] + to_singular[form[again]])
+            hit = np.flatnonzero(found >= 0)
+            slot[at[hit]], length[at[hit]] = found[hit], size
 
         first = np.flatnonzero(length)
         first = first[_leftmost(first, first + length[first])]
         last = first + length[first] - 1
         return Matches(stream.token[first], stream.token[last], self.values[slot[first]])
+
+
+def _bit_of(keys: Array, sieve: Array) -> tuple[Array, Array]:
+    return keys.view(np.int64) >> 3 & (len(sieve) - 1), 1 << (keys.astype(np.uint8) & 7)
 
 
 def _leftmost(start: Array, end: Array) -> Array:

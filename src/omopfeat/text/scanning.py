@@ -76,7 +76,8 @@ def bytes_of(strings: pa.Array) -> tuple[Array, Array]:
 
 def fold(forms: pa.Array) -> pa.Array:
     """Remove the differences of case and typography between spellings of a word."""
-    words = pc.utf8_lower(pc.utf8_normalize(forms, "NFKC"))
+    unusual = pc.invert(pc.string_is_ascii(forms))
+    words = pc.utf8_lower(pc.utf8_normalize(forms.filter(unusual), "NFKC"))
     for pattern, plain in (
         (f"[{_APOSTROPHES[1:]}]", "'"),
         ("[\u2010-\u2015\u2212]", "-"),
@@ -84,7 +85,7 @@ def fold(forms: pa.Array) -> pa.Array:
         ("\u03c2", "\u03c3"),  # Greek has two lower cases of one capital sigma
     ):
         words = pc.replace_substring_regex(words, pattern, plain)
-    return words
+    return pc.replace_with_mask(pc.ascii_lower(forms), unusual, words)
 
 
 def previous(values: Array, fill: Any = False) -> Array:

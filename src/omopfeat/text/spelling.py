@@ -21,7 +21,7 @@ def fit_spelling(counts: Mapping[str, int], min_length: int = MIN_LENGTH) -> dic
             continue
         groups[commonest], waiting = commonest, [commonest]
         while waiting:
-            new = index.linked(waiting.pop()) - groups.keys()
+            new = [term for term in index.linked(waiting.pop()) if term not in groups]
             groups.update(dict.fromkeys(new, commonest))
             waiting += new
     return dict(sorted(groups.items()))
@@ -62,7 +62,7 @@ class _Index:
                 self.by_gap[gap].append(word)
 
     def _letters(self, term: str) -> str:
-        """The term as a compound, unless that is too short to tell, or would run numbers together."""
+        """The term as a compound, unless that is short or would run numbers together."""
         compound = term.replace(" ", "")
         return compound if len(compound) >= self.min_length and compound.isalpha() else term
 

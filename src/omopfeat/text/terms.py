@@ -1,4 +1,4 @@
-"""Words and pairs of words as terms. Each extractor gives a row (note, term) for each occurrence."""
+"""Words and pairs of words as terms. An extractor gives one row (note, term) an occurrence."""
 
 import re
 from collections.abc import Iterable

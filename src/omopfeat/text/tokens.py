@@ -10,6 +10,7 @@ from omopfeat.text.phrases import Stream
 from omopfeat.text.scanning import (
     LINE,
     PARAGRAPH,
+    SPACE,
     TOUCHING,
     Array,
     Scan,
@@ -32,6 +33,7 @@ class Tokens(Scan):
 
     sentence: Array  # counts from 0 through the whole batch
     section: Array  # a position in SECTIONS, or -1 before a text's first heading
+    title: Array  # whether the token is part of a heading that the language knows
     item: Array  # whether the token's sentence starts with a bullet or a list number
 
     def section_names(self, at: Array) -> pa.Array:
@@ -53,17 +55,29 @@ def tokenize(texts: Texts, language: Language | str = "en") -> Tokens:
     language = load_language(language)
     tokens = _restore_line_breaks(scan(texts))
     opens, marker = _sentence_starts(tokens, language)
-    heading, named = _headings(tokens, opens, language)
+    heading, named, title = _headings(tokens, opens, language)
     opens |= heading & ~previous(marker)
     section = named[latest((named >= 0) | (tokens.note != previous(tokens.note, -1)))]
     return Tokens(
-        **vars(tokens), sentence=np.cumsum(opens) - 1, section=section, item=marker[latest(opens)]
+        **vars(tokens),
+        sentence=np.cumsum(opens) - 1,
+        section=section,
+        title=title,
+        item=marker[latest(opens)],
     )
 
 
 def latest(marked: Array) -> Array:
     """For each position, the last marked one at or before it."""
     return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
+
+
+def covered(first: Array, last: Array, size: int) -> Array:
+    """Mark the positions from each first to its last. The spans must not overlap."""
+    change = np.zeros(size + 1, np.int8)
+    change[first] += 1
+    change[last + 1] -= 1
+    return np.cumsum(change[:-1], dtype=np.int8) > 0
 
 
 def _list_numbers(tokens: Scan) -> Array:
@@ -78,10 +92,8 @@ def _restore_line_breaks(tokens: Scan) -> Scan:
     capital = tokens.like(r"^\p{Lu}")
     ended = previous(tokens.among(".")) & (tight | (tokens.gap != TOUCHING))
     # "HTN,DM,CAD" is a list, so between capitals it takes a heading to make a line.
-    colon = following(following(tokens.among(":")))
-    heading = following(capital) & (
-        colon | following(following(capital & (tokens.gap != TOUCHING)))
-    )
+    then = (tokens.among(":") | (capital & (tokens.gap == SPACE))) & (tokens.gap < LINE)
+    heading = following(capital & following(then))
     numbered = following(_list_numbers(tokens)) & ~previous(tokens.like(r"^\d"))
     stands_in = previous(tokens.among(":")) | ended | (tight & (heading | numbered))
     dropped = tokens.among(",") & stands_in & (tokens.gap < LINE)
@@ -97,17 +109,17 @@ def _sentence_starts(tokens: Scan, language: Language) -> tuple[Array, Array]:
 
     # After a possible abbreviation, only a capital shows that the sentence has ended too.
     letter = tokens.like(r"^\p{L}$") & ~tokens.like(r"^[\p{Han}\p{Hangul}]")
-    short = previous(letter | tokens.among(language.abbreviations))
+    short = previous(letter | tokens.among(language.abbreviations)) & ~new_line
     spaced = ~following(touching)
     ends = point & np.where(
         short,
         following(capital) & spaced & ~following(tokens.among(language.titles)),
         spaced | ~following(tokens.like(r"^\d")) | touching,
     )
-    ends &= ~previous(tokens.among(language.titles)) | following(new_line)
+    ends &= ~previous(tokens.among(language.titles)) | new_line | following(new_line)
     ends |= tokens.among(_FULL_STOPS) & (touching | ~tokens.among("?"))
     closer = tokens.among(_CLOSERS) & touching
-    opens = previous(latest(ends) >= np.maximum(latest(~closer), 1)) & ~closer
+    opens = previous(ends[latest(ends | ~closer)]) & ~closer
 
     number = _list_numbers(tokens) & (new_line | opens | previous(colon))
     bullet = tokens.among(_BULLETS) & new_line
@@ -121,10 +133,12 @@ def _sentence_starts(tokens: Scan, language: Language) -> tuple[Array, Array]:
     return opens | number | bullet | (tokens.gap == PARAGRAPH), marker
 
 
-def _headings(tokens: Scan, opens: Array, language: Language) -> tuple[Array, Array]:
-    """Mark the first token of each heading, and give the section that it opens, or -1."""
+def _headings(tokens: Scan, opens: Array, language: Language) -> tuple[Array, Array, Array]:
+    """Mark each heading's first token, the section that it opens or -1, and known titles."""
     new_line = tokens.gap >= LINE
-    colon = tokens.among(":") & ~(previous(tokens.like(r"^\d")) & following(tokens.like(r"^\d")))
+    digit = tokens.like(r"^\d")
+    clock = previous(digit) & following(digit & (tokens.gap == TOUCHING))
+    colon = tokens.among(":") & ~clock & ~new_line
     capital, upper = tokens.like(r"^\p{Lu}"), tokens.like(r"^\p{Lu}[^\p{Ll}]*$")
     line_start = latest(opens | new_line | previous(colon))
     heading, named = np.zeros(len(tokens), bool), np.full(len(tokens), -1, np.int8)
@@ -147,14 +161,16 @@ def _headings(tokens: Scan, opens: Array, language: Language) -> tuple[Array, Ar
     # The language's own headings need less: a colon wherever they stand, or a line to themselves.
     first, last, bits = language.headings.find(Stream.of(tokens, np.cumsum(new_line)))
     leads = (opens | new_line)[first]
-    dashed = following(tokens.among("-=") & ~following(tokens.gap == TOUCHING))[last]
+    dashed = following(tokens.among("-=") & ~new_line & ~following(tokens.gap == TOUCHING))[last]
     alone = new_line[first] & following(new_line, True)[last] & (opens | capital)[first]
-    unmarked = leads & upper[first] & upper[last] & following(capital & ~upper)[last]
+    unmarked = leads & upper[first] & upper[last] & following(capital & ~upper & ~new_line)[last]
     real = following(colon)[last] & (leads | capital[first] | (label_start[last] >= 0))
     real |= alone | (leads & dashed) | unmarked
     first, last, bits = first[real], last[real], bits[real]
-    first = np.where(label_start[last] >= 0, label_start[last], first)
     section = np.log2(bits & -bits).astype(np.int8)
+    known = section < len(SECTIONS)  # the rest are subheadings
+    title = covered(first[known], last[known], len(tokens))
+    first = np.where(label_start[last] >= 0, label_start[last], first)
     heading[first] = True
-    named[first] = np.where(section < len(SECTIONS), section, -1)
-    return heading, named
+    named[first] = np.where(known, section, -1)
+    return heading, named, title
