@@ -1,27 +1,43 @@
-{# One row for each entry, concept, level and span with events: how many records there are and,
-   if asked, on how many days. A level is the id of an answer concept, or 0. #}
+{# One row for each entry, concept and level with events in any window: the records or days in all
+   windows together, and words that pack the counts of each window. A level is the id of an answer
+   concept, or 0. #}
 {% import 'macros/cdm.sql' as m %}
 {% import 'macros/levels.sql' as lab %}
-{% call(entries) db.per_entry(given('entries'), columns, indexed) %}
-SELECT e.entry, COALESCE(t.concept_id, 0) AS concept_id,
+{% call(entries, entry) db.per_entry(given('entries'), columns, indexed) %}
+{% set feature %}{{ entry }}concept_id{% if domain.has_levels %}, level{% endif %}{% endset %}
+SELECT {{ feature }},
+{% for weights in packing.weights %}
+    SUM({{ db.by_span('day' | safe, spans.edges, weights) }}) AS word_{{ loop.index0 }},
+{% endfor %}
+{% if by_day %}
+    CAST(SUM(records) AS INTEGER) AS records,
+{% endif %}
+    CAST(COUNT(*) AS INTEGER) AS total
+FROM (
+{% if by_day %}
+SELECT {{ feature }}, day, CAST(COUNT(*) AS INTEGER) AS records
+FROM (
+{% endif %}
+    SELECT e.entry, COALESCE(t.concept_id, 0) AS concept_id,
 {% if domain.has_levels %}
-    CAST({{ lab.level(levels, with_ranges) }} AS BIGINT) AS level,
+        CAST({{ lab.level(levels, with_ranges) }} AS BIGINT) AS level,
 {% endif %}
-    {{ m.span(spans) }} AS span,
-{% if 'days' in columns %}
-    CAST(COUNT(DISTINCT t.event_date) AS INTEGER) AS days,
-{% endif %}
-    CAST(COUNT(*) AS INTEGER) AS records
-FROM {{ entries }} {{ events }} AS t
+        t.event_date - e.index_date AS day
+    FROM {{ entries }} {{ events }} AS t
 {% if with_ranges %}
-{{ lab.join_ranges(given('ranges')) }}
+    {{ lab.join_ranges(given('ranges')) }}
 {% endif %}
-WHERE t.person_id = e.person_id AND {{ m.in_spans(spans) }}
+    WHERE t.person_id = e.person_id AND {{ m.in_spans(spans) }}
 {% if excluded %}
-    AND NOT {{ m.is_matched(excluded) }}
+        AND NOT {{ m.is_matched(excluded) }}
 {% endif %}
 {% if only is not none %}
-    AND t.concept_id IN ({{ only }})
+        AND t.concept_id IN ({{ only }})
 {% endif %}
-GROUP BY 1, 2, 3{% if domain.has_levels %}, 4{% endif +%}
+{% if by_day %}
+) AS events
+GROUP BY {{ feature }}, day
+{% endif %}
+) AS counted
+GROUP BY {{ feature }}
 {% endcall %}

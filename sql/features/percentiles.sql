@@ -5,6 +5,6 @@ SELECT t.concept_id, COALESCE(t.unit_concept_id, 0) AS unit_concept_id,
     PERCENTILE_CONT(0.05) WITHIN GROUP (ORDER BY CAST(t.value_as_number AS DOUBLE PRECISION)) AS low,
     PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY CAST(t.value_as_number AS DOUBLE PRECISION)) AS high
 FROM {{ cdm.events(domain, 'value_as_number', 'unit_concept_id', 'unit_source_value') }} AS t
-WHERE t.concept_id <> 0 AND t.value_as_number IS NOT NULL
+WHERE t.concept_id <> 0 AND t.value_as_number <> 'NaN'
     AND t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
 GROUP BY 1, 2, 3

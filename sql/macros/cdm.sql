@@ -29,8 +29,6 @@ CAST({{ value }} AS
 {% macro first_of(sources, kind) -%}
 {% if not sources -%}
 {{ cast(none, kind) }}
-{%- elif kind == 'float' -%}
-NULLIF({{ typed(sources[0], kind) }}, 'NaN')
 {%- elif sources | length == 1 -%}
 {{ typed(sources[0], kind) }}
 {%- else -%}
@@ -59,7 +57,7 @@ t.event_date IS NOT NULL
 {# The span of the entry e that holds the event t. #}
 {% macro span(spans) -%}
 {% set day %}t.event_date - e.index_date{% endset %}
-{% if spans.edges %}{{ db.bucket(day, spans.edges) }}{% else %}0{% endif %}
+{% if spans.edges %}{{ db.by_span(day, spans.edges, range(spans.edges | length + 1) | list) }}{% else %}0{% endif %}
 {%- endmacro %}
 
 {% macro coded_events(cdm, domain) -%}

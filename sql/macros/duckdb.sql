@@ -15,15 +15,16 @@ TRY_CAST({{ text }} AS DOUBLE)
 regexp_matches({{ text }}, {{ pattern }})
 {%- endmacro %}
 
-{# How many of the rising edges are at or below the value. #}
-{% macro bucket(value, edges) -%}
-({% for edge in edges %}{% if not loop.first %} + {% endif %}CAST({{ value }} >= {{ edge }} AS INTEGER){% endfor %})
+{# One of the choices: the first for a value below every edge, the next from the first edge on. #}
+{% macro by_span(value, edges, choices) -%}
+CASE{% for edge in edges %} WHEN {{ value }} < {{ edge }} THEN {{ choices[loop.index0] }}{% endfor %} ELSE {{ choices[-1] }} END
 {%- endmacro %}
 
-{# Runs a query that groups by the entry e. The query puts `entries` ahead of its own table. #}
+{# Runs a query that groups by the entry e. It puts `entries` ahead of its own table, and `entry`
+   ahead of its own keys. #}
 {% macro per_entry(all_entries, columns, indexed) -%}
 {% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
-{{ caller(entries) }}
+{{ caller(entries, 'entry, ' | safe) }}
 {%- endmacro %}
 
 {# The file's own lock already keeps other writers out. #}

@@ -6,12 +6,20 @@ COALESCE(NULLIF(LOWER(TRIM(t.unit_source_value)), ''),
     CASE WHEN COALESCE(t.unit_concept_id, 0) = 0 THEN '' END)
 {%- endmacro %}
 
-{# The level of a value against a range, or null without a value or a usable range. #}
-{% macro against_range(value, low, high, levels) -%}
-CASE WHEN {{ value }} IS NULL OR {{ low }} > {{ high }} OR {{ low }} = 0 AND {{ high }} = 0 THEN NULL
-    WHEN {{ value }} < {{ low }} THEN {{ levels.low[0] }}
-    WHEN {{ value }} > {{ high }} THEN {{ levels.high[0] }}
-    WHEN {{ low }} IS NOT NULL OR {{ high }} IS NOT NULL THEN {{ levels.normal[0] }} END
+{% macro between(low, high, levels) -%}
+CASE WHEN t.value_as_number < {{ low }} THEN {{ levels.low[0] }}
+    WHEN t.value_as_number > {{ high }} THEN {{ levels.high[0] }} ELSE {{ levels.normal[0] }} END
+{%- endmacro %}
+
+{# Its value against a range, or null without a value or a usable range. NaN, which sorts above
+   every number, is no value. The usual kind of range is tested first, for speed. #}
+{% macro against_range(low, high, levels) -%}
+{% set real_low %}NULLIF({{ low }}, 'NaN'){% endset %}
+CASE WHEN t.value_as_number <> 'NaN' THEN CASE
+    WHEN {{ low }} < {{ high }} THEN {{ between(low, high, levels) }}
+    WHEN COALESCE({{ real_low }}, {{ high }}) <> 'NaN'
+        AND NOT COALESCE({{ real_low }} > {{ high }} OR {{ low }} = 0 AND {{ high }} = 0, FALSE)
+    THEN {{ between(real_low, high, levels) }} END END
 {%- endmacro %}
 
 {# A fallback range is for a unit's concept or, failing that, for its text. #}
@@ -24,17 +32,16 @@ LEFT JOIN {{ ranges }} AS by_text ON by_text.concept_id = t.concept_id
 
 {# The first that there is: a flag, the recorded range, a fallback range, any other answer. #}
 {% macro level(levels, with_ranges) -%}
-{% set value = 't.value_as_number' | safe %}
 COALESCE(
-    CASE WHEN t.value_as_concept_id IS NULL THEN NULL
+    CASE WHEN t.value_as_concept_id <> 0 THEN CASE
 {% for flags in levels.values() %}
         WHEN t.value_as_concept_id IN ({{ flags }}) THEN {{ flags[0] }}
 {% endfor %}
-    END,
-    {{ against_range(value, 't.range_low' | safe, 't.range_high' | safe, levels) }},
+    END END,
+    {{ against_range('t.range_low' | safe, 't.range_high' | safe, levels) }},
 {% if with_ranges %}
-    {{ against_range(value, 'by_id.low' | safe, 'by_id.high' | safe, levels) }},
-    {{ against_range(value, 'by_text.low' | safe, 'by_text.high' | safe, levels) }},
+    {{ against_range('by_id.low' | safe, 'by_id.high' | safe, levels) }},
+    {{ against_range('by_text.low' | safe, 'by_text.high' | safe, levels) }},
 {% endif %}
     t.value_as_concept_id, 0)
 {%- endmacro %}

@@ -25,18 +25,19 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 ({{ text }} ~ {{ pattern }})
 {%- endmacro %}
 
-{# How many of the rising edges are at or below the value. #}
-{% macro bucket(value, edges) -%}
-width_bucket({{ value }}, ARRAY[{{ edges }}])
+{# One of the choices: the first for a value below every edge, the next from the first edge on. #}
+{% macro by_span(value, edges, choices) -%}
+(ARRAY[{{ choices }}])[width_bucket({{ value }}, ARRAY[{{ edges }}]) + 1]
 {%- endmacro %}
 
-{# Runs a query that groups by the entry e. The query puts `entries` ahead of its own table.
+{# Runs a query that groups by the entry e. It puts `entries` ahead of its own table, and `entry`
+   ahead of its own keys.
    Each entry's rows come back as one packed value, which is far quicker to fetch. With an index,
    grouping one entry at a time keeps the work in cache; without one, that would be quadratic. #}
 {% macro per_entry(all_entries, columns, indexed) -%}
 {% set packed -%}
 string_agg({% for name, kind in columns.items() %}{% if not loop.first %} || {% endif %}
-{%- if kind == 'i8' %}int8send{% else %}int4send{% endif %}(g.{{ name | identifier }}){% endfor %}, '')
+{%- if kind == 'i8' %}int8send{% elif kind == 'f8' %}float8send{% else %}int4send{% endif %}(g.{{ name | identifier }}){% endfor %}, '')
 {%- endset %}
 {% if indexed %}
 SELECT e.entry, p.packed
@@ -44,7 +45,7 @@ FROM {{ all_entries }} AS e
 CROSS JOIN LATERAL (
     SELECT {{ packed }} AS packed
     FROM (
-{{ caller('' | safe) }}
+{{ caller('' | safe, '' | safe) }}
     ) AS g
 ) AS p
 WHERE p.packed IS NOT NULL
@@ -52,7 +53,7 @@ WHERE p.packed IS NOT NULL
 {% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
 SELECT g.entry, {{ packed }} AS packed
 FROM (
-{{ caller(entries) }}
+{{ caller(entries, 'entry, ' | safe) }}
 ) AS g
 GROUP BY g.entry
 {% endif %}

@@ -16,15 +16,17 @@ from omopfeat.cdm.codesets import Matched
 from omopfeat.cdm.domains import LEVELS, Domain
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
-from omopfeat.features import assembly
+from omopfeat.features.assembly import Cells, Chunk, Rows
 from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix
+from omopfeat.features.packing import USUAL_BITS, WORD_BITS, Packing
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study.windows import Spans, Window
-from omopfeat.warehouse import Lookup, Query, concurrently
+from omopfeat.warehouse import Lookup, concurrently
 
-CHUNK_ENTRIES = 5_000
-"""Few enough that a chunk's hash tables and arrays stay in the processor's cache."""
+CHUNK_ENTRIES = 10_000
+"""Enough to outweigh the cost of a query, and few enough to keep its hash table in cache."""
+SMALLEST_CHUNK = 500
 SCANNING_CHUNK_ENTRIES = 100_000
 """Where each chunk costs a scan of a whole table, only memory limits its size."""
 LEVEL_NAMES = {flags[0]: name for name, flags in LEVELS.items()}
@@ -45,13 +47,17 @@ class Counting:
     def spans(self) -> Spans:
         return Spans.of(self.windows.values())
 
-    def columns(self, domain: Domain) -> dict[str, str]:
-        """The columns of a domain's query, with their widths."""
-        level = {"level": "i8"} if domain.has_levels else {}
-        days = {"days": "i4"} if self.count == "days" else {}
-        return {"concept_id": "i8", **level, "span": "i4", **days, "records": "i4"}
-
-    def query(self, cdm: Cdm, domain: Domain, entries: Mapping[str, pa.Table]) -> Query:
+    def fetch(
+        self, cdm: Cdm, domain: Domain, entries: Mapping[str, pa.Table], packing: Packing
+    ) -> Rows:
+        """The rows of features/counts.sql."""
+        columns = {
+            "concept_id": "i8",
+            **({"level": "i8"} if domain.has_levels else {}),
+            **dict.fromkeys(packing.words, "f8"),
+            **({"records": "i4"} if self.count == "days" else {}),
+            "total": "i4",
+        }
         with_ranges = domain.has_levels and self.ranges is not None
         given = dict(entries)
         needed = []
@@ -62,12 +68,14 @@ class Counting:
             given["ranges"] = pa.Table.from_pandas(self.ranges, preserve_index=False)
         if domain in self.excluded:
             needed += ["source_concept_id", "source_value", "value_as_number"]
-        return cdm.query(
+        query = cdm.query(
             "features/counts.sql",
             given,
             domain=domain,
             events=cdm.events(domain, *needed),
-            columns=self.columns(domain),
+            columns=columns,
+            packing=packing,
+            by_day=self.count == "days",
             spans=self.spans,
             levels=LEVELS,
             excluded=self.excluded.get(domain),
@@ -76,6 +84,7 @@ class Counting:
             # Entry by entry, the ranges would be read again for each.
             indexed=cdm.lookup(domain) is Lookup.INDEX and not with_ranges,
         )
+        return cdm.session.fetch_counts(query, columns)
 
 
 def count_concepts(cdm: Cdm, rows: pd.DataFrame, counting: Counting) -> dict[str, FeatureMatrix]:
@@ -83,33 +92,29 @@ def count_concepts(cdm: Cdm, rows: pd.DataFrame, counting: Counting) -> dict[str
     bounds = _chunk_bounds(cdm, counting.domains, len(rows))
     tallies: list[tuple[str, int, int]] = []
 
-    def fetch(domain: Domain, entries: Mapping[str, pa.Table]) -> assembly.Counts:
-        query = counting.query(cdm, domain, entries)
-        counts = cdm.session.fetch_counts(query, counting.columns(domain))
-        records = counts.pop("records")
-        unmapped = counts["concept_id"] == 0
-        tallies.append((domain.name, int(records[unmapped].sum()), int(records.sum())))
-        # Concept 0 is no feature. As zeros, its counts fall out of the matrices.
-        return counts | {"value": np.where(unmapped, 0, counts.get("days", records))}
-
-    def count(chunk: tuple[int, int]) -> assembly.Chunk:
+    def count(chunk: tuple[int, int]) -> Chunk:
         entries = given_entries(rows.iloc[slice(*chunk)])
-        sources = [fetch(domain, entries) for domain in counting.domains]
-        summed = assembly.sum_spans(sources, chunk[1] - chunk[0], counting.spans)
+        for bits in (USUAL_BITS, WORD_BITS):
+            packing = Packing.of(counting.spans, bits)
+            sources = [counting.fetch(cdm, domain, entries, packing) for domain in counting.domains]
+            if not any(packing.overflows(source["total"]) for source in sources):
+                break
+        for domain, source in zip(counting.domains, sources, strict=True):
+            records = source.get("records", source["total"])
+            unmapped = records[source["concept_id"] == 0]
+            tallies.append((domain.name, int(unmapped.sum()), int(records.sum())))
         advance()
-        return summed
+        return Chunk.of(sources, chunk[1] - chunk[0], packing)
 
-    def finish(position: int) -> FeatureMatrix:
-        parts = [chunk.matrices[position] for chunk in chunks]
-        matrix, used = assembly.stack(parts, places, len(features))
+    def finish(window: int) -> FeatureMatrix:
+        matrix, used = cells.matrix(window)
         if counting.count == "present":
             matrix.data.fill(1)
         return FeatureMatrix(matrix, rows, columns[used].reset_index(drop=True))
 
     with step("Counting concepts", len(bounds)) as advance:
-        chunks = concurrently(cdm.session, count, bounds)
-        features, places = assembly.all_features(chunks)
-        columns = _describe(cdm, counting.domains, features)
+        cells = Cells(concurrently(cdm.session, count, bounds))
+        columns = _describe(cdm, counting.domains, cells.features)
         matrices = concurrently(cdm.session, finish, range(len(counting.windows)))
     _report_unmapped(cdm, counting.domains, tallies)
     return dict(zip(counting.windows, matrices, strict=True))
@@ -118,7 +123,7 @@ def count_concepts(cdm: Cdm, rows: pd.DataFrame, counting: Counting) -> dict[str
 def _chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tuple[int, int]]:
     scans = Lookup.SCAN in [cdm.lookup(domain) for domain in domains]
     rounds = entries / (SCANNING_CHUNK_ENTRIES if scans else CHUNK_ENTRIES) / cdm.session.workers
-    chunks = min(math.ceil(rounds) * cdm.session.workers, math.ceil(entries / 500))
+    chunks = min(math.ceil(rounds) * cdm.session.workers, math.ceil(entries / SMALLEST_CHUNK))
     return list(pairwise(entries * part // chunks for part in range(chunks + 1)))
 
 
@@ -126,15 +131,16 @@ def _describe(cdm: Cdm, domains: Sequence[Domain], features: NDArray[np.int64]) 
     source, concept, level = (pd.Series(column) for column in features.T)
     known = vocabulary.describe(cdm, np.unique(features[:, 1:]))["name"]
     key = concept.astype("str")
-    level_key = level.map(LEVEL_NAMES).astype("str").fillna(level.astype("str")).mask(level == 0)
-    level_name = level.map(LEVEL_NAMES).astype("str").fillna(level.map(known)).fillna(level_key)
+    flag = level.map(LEVEL_NAMES).astype("str")
+    level_key = flag.fillna(level.astype("str")).mask(level == 0)
+    level_name = flag.fillna(level.map(known).astype("str")).fillna(level_key)
     name = concept.map(known).astype("str").fillna(key)
     columns = {
         "domain": source.map(dict(enumerate(domain.name for domain in domains))),
         "key": key,
         "concept_id": concept,
         "level": level_key,
-        "name": name.mask(level != 0, name + ": " + level_name.astype("str")),
+        "name": name.mask(level != 0, name + ": " + level_name),
     }
     return pd.DataFrame(columns).astype(COLUMN_TYPES)
 

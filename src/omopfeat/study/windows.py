@@ -33,8 +33,8 @@ Window = Annotated[tuple[int | float, int | float], BeforeValidator(_check)]
 class Spans:
     """Time cut at every window's edges, so that one scan serves all windows.
 
-    Span `n` holds the days that have exactly `n` of `edges` at or before them. No day is in two
-    spans, so records and distinct days alike add up from spans to windows.
+    Span `n` holds the days that have exactly `n` of `edges` at or before them. A window holds
+    either all of a span or none of it.
     """
 
     windows: tuple[Window, ...]

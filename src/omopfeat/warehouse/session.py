@@ -40,7 +40,7 @@ class Session(Protocol):
         """The rows of a query."""
 
     def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
-        """The rows of a `db.per_entry` query: `entry` and `columns` (name to "i4" or "i8")."""
+        """The rows of a `db.per_entry` query: `entry` and `columns` ("i4", "i8" or "f8")."""
 
     def lookup(self, relation: Sql) -> Lookup:
         """How a few people's rows are found in a relation with a `person_id`."""
