@@ -99,9 +99,13 @@ class DenseNetwork(Network):
         # The spare pixel at the end takes age and sex.
         images = np.zeros((X.shape[0], sum(self.heights) * bins + 1), dtype=np.float32)
         images[cells.row, self.pixel[cells.col]] = cells.data * scale[cells.col]
-        images = torch.from_numpy(images)[:, :-1].to(self.filters.device)
+        images = (
+            torch.from_numpy(images)[:, :-1].to(self.filters.device).unflatten(1, (1, -1, bins))
+        )
+        if self.layout.damping:
+            images = images / images.sum(3, keepdim=True).clamp(min=1e-9) ** self.layout.damping
         parts = []
-        for group, image in enumerate(images.unflatten(1, (1, -1, bins)).split(self.heights, 2)):
+        for group, image in enumerate(images.split(self.heights, 2)):
             kernels = self.filters[group].T[:, None, None]
             responses = functional.conv2d(image, kernels, self.filter_offsets[group]).relu()
             parts.append(functional.max_pool2d(responses, (3, 1)).transpose(1, 2).flatten(1))

@@ -1,0 +1,94 @@
+"""Time the CNN's five folds at the liver paper's size, and its training against a dense Conv2d.
+
+    python benchmarks/cnn.py                 # 47,945 people, 1,692 codes, 157 weeks
+    python benchmarks/cnn.py --fraction 0.1  # a tenth of the people
+    python benchmarks/cnn.py --preset default --device cuda
+
+The dense network makes each batch dense as it goes, since the whole grid would take 51 GB. Both
+start from the same weights and learn from the same sample, each on one thread as in a fold. The
+data is synthetic: the AUROC shows that the software learns, and nothing about liver cancer.
+"""
+
+import argparse
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from omopfeat.models.cnn.codes import Codes, lay_out
+from omopfeat.models.cnn.estimator import CNN
+from omopfeat.models.cnn.network import Network, train
+from omopfeat.models.workers import parallel
+from omopfeat.study.cnn import CNNSettings
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.models.grids import DenseNetwork, claims
+
+PEOPLE, SAMPLE = 47_945, 1280
+MOST_SECONDS, MOST_GB, LEAST_RATIO = 240, 4, 10
+
+
+def five_folds(X, columns, y, settings):
+    def auroc(fold):
+        inside, outside = fold
+        cnn = CNN(columns, settings, random_state=1).fit(X[inside], y[inside])
+        return roc_auc_score(y[outside], cnn.decision_function(X[outside]))
+
+    return np.mean(parallel(auroc, StratifiedKFold(5).split(X, y)))
+
+
+def against_dense(X, columns, y, settings):
+    """How many times longer the dense network takes to learn from the sample."""
+    layout, rows = lay_out(columns, X, settings), np.arange(min(SAMPLE, len(y)))
+    networks = Network(layout, settings, 1), DenseNetwork(columns, layout, settings, 1)
+    once, seconds = settings.model_copy(update={"epochs": 1}), [[], []]
+    for _ in range(3):
+        for network, times in zip(networks, seconds, strict=True):
+            started = time.perf_counter()
+            train(network, X, y, rows, rows[:0], once)
+            times.append(time.perf_counter() - started)
+    networks[1].load_state_dict(networks[0].state_dict())
+    outputs = [network(X[:64]).detach().cpu().numpy() for network in networks]
+    np.testing.assert_allclose(*outputs, atol=1e-3)
+    ours, dense = map(min, seconds)
+    print(f"An epoch of {len(rows):,} people: {ours:.2f} s sparse, {dense:.2f} s dense")
+    return dense / ours
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--fraction", type=float, default=1)
+    parser.add_argument("--preset", choices=["paper", "default"], default="paper")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    options = parser.parse_args()
+    settings = CNNSettings(preset=options.preset, device=options.device)
+    if not settings.early_stopping:
+        settings = settings.model_copy(update={"holdout": 0.0})
+
+    X, columns, y, risk = claims(round(PEOPLE * options.fraction), seed=1)
+    codes = Codes.of(columns)
+    print(
+        f"{len(y):,} people, {y.mean():.0%} cases, {len(codes.table):,} codes; each person has "
+        f"{codes.totals(X).nnz / len(y):.0f} codes in {X.nnz / len(y):.0f} cells"
+    )
+    started = time.perf_counter()
+    auroc = five_folds(X, columns, y, settings)
+    seconds = time.perf_counter() - started
+    unit = 1 if sys.platform == "darwin" else 1024
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    print(f"Five folds on {cpu_count()} cores: {seconds:.1f} s, {gigabytes:.2f} GB at most")
+    print(f"AUROC {auroc:.3f}; the true risks give {roc_auc_score(y, risk):.3f}")
+    ratio = against_dense(X, columns, y, settings)
+    print(f"{ratio:.1f} times as fast as the dense Conv2d")
+    missed = seconds > MOST_SECONDS or gigabytes > MOST_GB or ratio < LEAST_RATIO
+    if missed and (options.preset, options.device) == ("paper", "cpu"):
+        raise SystemExit(f"The targets are {MOST_SECONDS} s, {MOST_GB} GB and {LEAST_RATIO} times.")
+
+
+if __name__ == "__main__":
+    main()

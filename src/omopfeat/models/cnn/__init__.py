@@ -1,0 +1,1 @@
+"""The temporal CNN. Only `network` imports PyTorch, and only training needs it."""
