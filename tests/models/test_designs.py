@@ -44,6 +44,9 @@ def test_k_fold_reports_pooled_predictions_that_never_saw_their_own_labels(devel
     parts = split(outcome, training)
     result = compared(matrix, outcome, parts, training)
     assert set(result.metrics["split"]) == {"test", "all", *["cv"] * bool(development)}
+    learned = np.where(parts.test, "test", "cv")[parts.train]
+    assert len(learned) == 600
+    assert set(learned) <= set(training.learns_from)
     values = result.metrics.query("split == 'test'").set_index(["method", "metric"])["value"]
     for model in result.models.itertuples():
         rows = result.predictions.query("method == @model.method and split == 'test'")

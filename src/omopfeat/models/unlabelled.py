@@ -18,7 +18,9 @@ from omopfeat.models.calibration import calibrate
 from omopfeat.models.fitted import Trained
 from omopfeat.study.training import Training
 
-_Z = 3.0  # standard errors; the best of many cuts is taken, so 2 would reward luck
+# The best of many cuts is taken, so without these two a lucky run at the very top would win.
+_Z = 3.0  # standard errors, at their largest
+_LEAST_COVERED = 0.25  # of the labelled cases
 
 
 def correct(
@@ -57,10 +59,10 @@ def label_frequency(outcome: Outcome, scores: Iterable[Floats]) -> float:
             np.bincount(level, each).cumsum()
             for each in (weights, weights * outcome.y, weights**2 * sizes[group])
         )
-        share, slack = labelled / total, _Z**2 * squares / total**2
-        spread = np.sqrt(slack * share * (1 - share) + slack**2 / 4)
-        wilson = (share + slack / 2 - spread) / (1 + slack)
-        best.append((wilson.max(), share[wilson.argmax()]))
+        share = labelled / total
+        bound = share - _Z * np.sqrt(squares) / (2 * total)
+        bound[labelled < _LEAST_COVERED * labelled[-1]] = -np.inf
+        best.append((bound.max(), share[bound.argmax()]))
     return float(max(best)[1])
 
 

@@ -56,6 +56,11 @@ class Training(Section):
     reductions: dict[str, Reduction] = Field(default_factory=dict)
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
+    @property
+    def learns_from(self) -> tuple[str, ...]:
+        """The splits whose entries the saved model is trained on."""
+        return ("cv", "test") if self.test_folds else ("cv",)
+
     def variants_in(self, window: str) -> tuple[str, ...]:
         """The variants to train in one window, each after its feature set if there are any."""
         variants = self.variants
