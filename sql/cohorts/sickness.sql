@@ -1,14 +1,8 @@
 {# One row for each person with a condition or a drug: those records, and the days that have any.
    Only records before a given entry's index date count for its person. #}
+{% import 'macros/events.sql' as events %}
 SELECT t.person_id, COUNT(*) AS records, COUNT(DISTINCT t.event_date) AS days
-FROM (
-{% for domain in domains %}
-    SELECT t.person_id, t.event_date FROM {{ cdm.events(domain) }} AS t
-{% if not loop.last %}
-    UNION ALL
-{% endif %}
-{% endfor %}
-) AS t
+FROM {{ events.dated_events(cdm, domains) }} AS t
 LEFT JOIN {{ given('entries') }} AS e ON e.person_id = t.person_id
 WHERE t.person_id IS NOT NULL AND t.event_date IS NOT NULL
     AND (e.index_date IS NULL OR t.event_date < e.index_date)

@@ -100,7 +100,7 @@ def _sickness(cdm: Cdm, rows: pd.DataFrame) -> ArrayLike:
     density = (found["records"] / found["days"]).set_axis(found["person_id"].astype("int64"))
     shares = np.arange(1, SICKNESS_BANDS) / SICKNESS_BANDS
     cuts = np.quantile(density.reindex(cases["person_id"], fill_value=0), shares)
-    return np.searchsorted(cuts, density.reindex(rows["person_id"], fill_value=0))
+    return np.asarray(np.searchsorted(cuts, density.reindex(rows["person_id"], fill_value=0)))
 
 
 def _pairs(rows: pd.DataFrame, controls: Controls, seed: int) -> pd.DataFrame:

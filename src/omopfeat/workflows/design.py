@@ -38,8 +38,9 @@ def tag_metrics(metrics: pd.DataFrame, study: Study, cohort: StudyCohort) -> pd.
     on_gold = (metrics["split"] != "cv") & (study.gold is not None)
     unweighted = study.cohort.is_sampled and not study.cohort.controls.weights
     method = metrics["method"]
+    own, gold = (each.label_kind for each in (study, study.gold_study or study))
     return metrics.assign(
         circular=np.where(on_gold, method.isin(cohort.gold_circular), method.isin(cohort.circular)),
-        label_kind=np.where(on_gold, study.gold.label.kind if study.gold else "", study.label_kind),
+        label_kind=on_gold.map({True: gold, False: own}),
         in_sample=~on_gold & unweighted,
     ).astype({"label_kind": "str"})

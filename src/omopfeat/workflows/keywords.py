@@ -41,8 +41,13 @@ def keywords(
             raise InputError(
                 f"The vocabulary has no concept {min(absent)}. Look it up with `omopfeat concepts`."
             )
-        values = {"names": names, "seeds": seeds, "domains": domains, "limit": MOST_KEYWORDS + 1}
-        found = cdm.fetch("cohorts/keywords.sql", **values).to_pandas()
+        found = cdm.fetch(
+            "cohorts/keywords.sql",
+            names=names,
+            seeds=seeds,
+            domains=domains,
+            limit=MOST_KEYWORDS + 1,
+        ).to_pandas()
         if found.empty:
             raise InputError("No concept has such a name. Try a shorter one, or other domains.")
         if len(found) > MOST_KEYWORDS:
