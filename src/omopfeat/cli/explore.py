@@ -1,5 +1,141 @@
-"""Commands."""
+"""The commands that look at a database before a study: check, concepts and init."""
 
-from omopfeat.cli.command import Commands
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-COMMANDS: Commands = []
+import typer
+
+import omopfeat
+from omopfeat.cli.command import Commands, Output
+from omopfeat.errors import InputError
+
+if TYPE_CHECKING:
+    from omopfeat.warehouse import Warehouse
+    from omopfeat.workflows.check import Check, StudyCheck
+
+Exact = Annotated[bool, typer.Option("--exact", help="Count every row, however many there are.")]
+CODINGS_SHOWN = 10
+
+
+def check(
+    warehouse: "Warehouse",
+    study: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY]", help="A study to try on it.")
+    ] = None,
+    exact: Exact = False,
+) -> Output:
+    """Say what this database can and cannot support."""
+    settings = omopfeat.Study.from_file(study) if study else None
+    result = omopfeat.check(warehouse, settings, exact=exact)
+    fails = result.study and result.study.problem
+    return Output(result, list(_check_parts(result)), InputError.exit_code if fails else 0)
+
+
+def concepts(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words, a code or an id.")],
+    warehouse: "Warehouse",
+    limit: Annotated[int, typer.Option(metavar="N", help="The most matches to show.")] = 25,
+    exact: Exact = False,
+) -> Output:
+    """Search names and codes, with counts of people."""
+    from omopfeat.cli.printing import finding_lines, table
+
+    found = omopfeat.concepts(" ".join(text), warehouse, limit=limit, exact=exact)
+    rows = [
+        (
+            str(row.concept_id),
+            row.name,
+            *(("source value", value) if isinstance(value, str) else (row.vocabulary_id, row.code)),
+            row.standard,
+            row.domain,
+            row.people,
+            row.records,
+        )
+        for row, value in zip(found.rows.itertuples(), found.rows["source_value"], strict=True)
+    ]
+    headers = [">Id", "Name", "Vocabulary", "Code", "Standard", "Domain", ">People", ">Records"]
+    parts = [
+        table(headers, rows),
+        f"{len(rows):,} of {found.matches:,} matches. Counts are of {found.basis}.",
+    ]
+    nothing = [f"Nothing matches, in the vocabulary or the records of {found.basis}."]
+    return Output(found, [*(parts if rows else nothing), *finding_lines(found.findings)])
+
+
+def init(
+    warehouse: "Warehouse",
+    path: Annotated[Path, typer.Argument(metavar="[FILE]", help="The file to write.")] = Path(
+        "study.toml"
+    ),
+    phenotype: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A condition's name, code or concept id.")
+    ] = None,
+    everyone: Annotated[
+        bool, typer.Option("--everyone", help="Take no sample of a large CDM.")
+    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the file.")] = False,
+) -> Output:
+    """Write a starter study for this database."""
+    from omopfeat.cli.printing import finding_lines
+
+    made = omopfeat.init(warehouse, path, phenotype=phenotype, replace=replace, everyone=everyone)
+    results = "" if made.can_store_results else " --results-db results.duckdb"
+    parts = [
+        f"Wrote {made.path}: {made.phenotype}, with {made.cases:,} cases among "
+        f"{made.entries:,} people.",
+        *finding_lines(made.findings),
+        f"Next, on the same database: omopfeat run {shlex.quote(str(made.path))}{results}",
+    ]
+    return Output({key: value for key, value in vars(made).items() if key != "study"}, parts)
+
+
+COMMANDS: Commands = [check, concepts, init]
+
+
+def _check_parts(result: "Check") -> Iterator[Any]:
+    import pandas as pd
+
+    from omopfeat.cli.printing import cell, finding_lines, table
+
+    def percent(share: Any) -> str:
+        return "-" if pd.isna(share) else f"{share:.1%}"
+
+    yield f"Schema: {result.cdm_schema}"
+    yield f"CDM version: {result.cdm_version}"
+    yield f"Vocabulary: {result.vocabulary_version or 'version not stated'}"
+    yield f"ICD vocabularies: {', '.join(result.icd['vocabularies']) or 'none'}"
+    yield f"Results can be stored: {cell(result.can_store_results)}\n"
+    sizes = [
+        (row.table, ("about " if row.estimated else "") + cell(row.rows), row.status)
+        for row in result.tables.itertuples()
+    ]
+    yield table(["Table", ">Rows", "Status"], sizes)
+    shares = [
+        (row.domain, row.records, percent(row.unmapped), percent(row.with_range), row.basis)
+        for row in result.domains.itertuples()
+    ]
+    yield table(["Domain", ">Records", ">Unmapped", ">With a range", "Counted in"], shares)
+    if result.study:
+        yield from _study_parts(result.study)
+    yield from finding_lines(result.findings)
+    if result.study and result.study.problem:
+        yield f"The study cannot run. {result.study.problem}"
+
+
+def _study_parts(study: "StudyCheck") -> Iterator[Any]:
+    from omopfeat.cli.printing import table
+    from omopfeat.cli.summary import attrition_lines
+
+    for name, codes in study.codes.groupby("code_set") if study.codes is not None else ():
+        shown = codes.head(CODINGS_SHOWN).drop(columns="code_set").astype({"concept_id": "str"})
+        yield table(
+            ["Domain", ">Concept", "Name", "Source value", "Found by", ">Records"],
+            shown.itertuples(index=False),
+            f"Code set {name}: {len(shown):,} of {len(codes):,} codings",
+        )
+    if study.attrition is not None:
+        yield from attrition_lines(study.attrition)
+        cases = "" if study.cases is None else f", {study.cases:,} of them cases"
+        yield f"{study.entries:,} entries{cases}.\n"

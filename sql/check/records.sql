@@ -1,0 +1,18 @@
+{# One row: how many of a sample of an event table's records have each property. #}
+{% import 'macros/levels.sql' as l %}
+{% set columns = ['source_concept_id', 'source_value', 'value_as_number', 'value_as_concept_id', 'range_low', 'range_high'] %}
+SELECT COUNT(*) AS records,
+    COUNT(CASE WHEN COALESCE(t.concept_id, 0) = 0 THEN 1 END) AS unmapped,
+    COUNT(*) - COUNT(t.event_date) AS undated,
+    COUNT(t.value_as_number) AS numbers,
+    COUNT(CASE WHEN t.value_as_number IS NOT NULL AND (t.value_as_concept_id IN ({{ flags }})
+        OR {{ l.against_range('t.range_low' | safe, 't.range_high' | safe, levels) }} IS NOT NULL
+    ) THEN 1 END) AS ranged
+FROM (
+    SELECT * FROM {{ cdm.events(domain, *columns) }} AS t
+{% if first_rows %}
+    LIMIT {{ first_rows }}
+{% elif sample.given %}
+    WHERE t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
+{% endif %}
+) AS t
