@@ -22,6 +22,8 @@ __all__ = [
     "identifier",
 ]
 
+CONNINFO = r"\s*(\w+\s*=\s*\S+\s+)*?(service|host|hostaddr|port|dbname|user|password)\s*="
+
 
 @dataclass(frozen=True)
 class Warehouse:
@@ -70,19 +72,23 @@ def _database(address: str, connections: int, statement_timeout: float | None) -
     """Choose the engine. No message quotes the address, which may hold a password."""
     scheme, is_url, rest = address.partition("://")
     engine = scheme.partition("+")[0].lower() if is_url else None
-    is_conninfo = re.match(r"\s*(service|host|hostaddr|port|dbname|user|password)\s*=", address)
+    is_conninfo = re.match(CONNINFO, address)
     if engine in ("postgresql", "postgres") or is_conninfo:
-        if re.match(r"[^:/?]*:[^@]*@.*@[^=]*$|[^:/?@]*:(?!\d+[/?,])[^@]*[/?].*@", rest):
+        # libpq would take part of such a password for the host, the port or the database, and
+        # messages name those.
+        if not is_conninfo and "@" in re.sub(r"^[^/@]*@|[?&](user|password)=[^&]*", "", rest):
             raise InputError(
-                "The password in the database URL holds @, / or ?. Write those as %40, %2F and "
-                "%3F, or keep the password in ~/.pgpass or PGPASSWORD."
+                "The password in the database URL seems to hold @ or /. Write those as %40 and "
+                "%2F, or keep the password in ~/.pgpass or PGPASSWORD."
             )
         from omopfeat.warehouse.postgres import Postgres
 
         url = address if is_conninfo else f"postgresql://{rest}"
         return Postgres(url, connections, statement_timeout)
     path = rest.removeprefix("/") if engine == "duckdb" else address
-    if engine not in (None, "duckdb") or re.search(r":.*@|password=|^(:memory:)?$", path):
+    if engine not in (None, "duckdb") or re.search(
+        r"(?i):.*@|(password|pwd)\s*=|^(:memory:)?$", path
+    ):
         raise InputError(
             "The database must be the path of a DuckDB file, or a URL such as "
             "postgresql://user@host:5432/database."

@@ -1,7 +1,9 @@
 """PostgreSQL, as a good guest: read-only transactions, few connections and no lasting state."""
 
 import io
+import os
 import queue
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -24,6 +26,10 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 PLACE = ("service", "host", "port")
 COPY_BATCH_ROWS = 65_536
 CHEAP_SCAN_COST = 2_000  # in the planner's units: some 50,000 rows
+UNREADABLE_URL = (
+    "The database URL cannot be read. Write it as postgresql://user@host:5432/database, with "
+    "special characters percent-encoded."
+)
 
 
 class Postgres:
@@ -31,13 +37,16 @@ class Postgres:
 
     def __init__(self, url: str, workers: int, statement_timeout: float | None) -> None:
         try:
-            self._settings: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(url)
+            settings: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:
             # libpq's own message quotes the URL, password and all.
-            raise InputError(
-                "The database URL cannot be read. Write it as "
-                "postgresql://user@host:5432/database, with special characters percent-encoded."
-            ) from None
+            raise InputError(UNREADABLE_URL) from None
+        self._settings: dict[str, Any] = settings
+        # A slip in the URL can put the password into a setting that messages quote.
+        others = [value for key, value in self._settings.items() if "password" not in key]
+        is_port = re.fullmatch(r"[0-9,]*", self._settings.get("port", ""))
+        if not is_port or re.search(r"(?i)(password|pwd)\s*=", " ".join(others)):
+            raise InputError(UNREADABLE_URL)
         place = ":".join(self._settings[key] for key in PLACE if key in self._settings)
         self.label = f"postgresql://{place}/{self._settings.get('dbname', '')}"
         self.workers = workers
@@ -45,13 +54,13 @@ class Postgres:
 
     def connect(self) -> Connection:
         """A bare connection. Nothing is prepared, since a pooler may swap the server behind it."""
-        defaults: dict[str, Any] = {"fallback_application_name": "omopfeat", "connect_timeout": 20}
+        defaults: dict[str, Any] = {
+            "fallback_application_name": "omopfeat",
+            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 20),
+        }
+        settings: dict[str, Any] = {**defaults, **self._settings, "client_encoding": "UTF8"}
         try:
-            return psycopg.connect(
-                **defaults | self._settings | {"client_encoding": "UTF8"},
-                prepare_threshold=None,
-                autocommit=True,
-            )
+            return psycopg.connect(**settings, prepare_threshold=None, autocommit=True)
         except psycopg.Error as error:
             raise DatabaseError(
                 f"Cannot connect to {self.label}: {str(error).splitlines()[0]}. "
@@ -108,6 +117,7 @@ class PostgresSession:
         self._idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
         self._idle.put(connection)
         self._others: list[Connection] = []
+        self._borrowers = 0
         self._invited = 0
         self._closed = False
         self._lock = threading.Lock()
@@ -187,7 +197,8 @@ class PostgresSession:
     @contextmanager
     def _borrowed(self) -> Iterator[Connection]:
         with self._lock:
-            if self._idle.empty() and self._invited < self.workers - 1:
+            self._borrowers += 1
+            if self._invited < min(self._borrowers, self.workers) - 1:
                 self._invited += 1
                 threading.Thread(target=self._add_connection, daemon=True).start()
         connection = self._idle.get()
@@ -197,6 +208,8 @@ class PostgresSession:
             with _explained(self._database.label):
                 yield connection
         finally:
+            with self._lock:
+                self._borrowers -= 1
             self._idle.put(connection)
 
     def _add_connection(self) -> None:
