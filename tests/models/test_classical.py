@@ -60,6 +60,13 @@ def test_scores_are_scikit_learns_on_dense_standardised_features(sample, method,
     assert ours == pytest.approx(expected, abs=0.01)
 
 
+def test_the_kernel_is_the_same_bits_from_sparse_and_dense_products(sample, monkeypatch):
+    [step] = fitted("rbf_svm", sample).steps
+    dense = step(sample.X)
+    monkeypatch.setattr("omopfeat.models.kernel._MOST_DENSE_CELLS", 0)
+    assert (step(sample.X) == dense).all()
+
+
 def test_the_rbf_svm_keeps_to_its_rows_and_draws_the_classes_evenly(sample):
     [kernel] = fitted("rbf_svm", replace(sample, groups=np.arange(600)), max_rows=40).steps
     assert 30 < len(kernel.weights) <= 40

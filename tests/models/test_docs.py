@@ -21,7 +21,8 @@ def test_the_training_example_is_valid_and_every_setting_is_described():
     training = Training(**tomllib.loads(example("models.md", "toml"))["training"])
     assert training.variants_in("all") == ("plain",)
     page = (DOCS / "models.md").read_text()
-    keys = {key for section in (Training, *SETTINGS.values()) for key in section.model_fields}
+    sections = [each for name, each in SETTINGS.items() if name != "cnn"]  # which has its own page
+    keys = {key for section in (Training, *sections) for key in section.model_fields}
     assert {key for key in keys if f"`{key}`" not in page} == {"settings"}
 
 

@@ -1,6 +1,9 @@
 """Which features a model gets, and with what values."""
 
+import sys
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import feature_selection, metrics
@@ -11,11 +14,14 @@ from sklearn.preprocessing import StandardScaler
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD
 from omopfeat.evaluation.splits import Outcome, split
+from omopfeat.models import design
 from omopfeat.models.comparison import compare
 from omopfeat.models.inputs import GridInputs
+from omopfeat.models.modelfile import ModelFile
 from omopfeat.models.preparation import Recipe, prepare
 from omopfeat.models.steps import apply
 from tests.models.simulated import as_matrix, quick, run, simulate, with_columns
+from tests.models.test_modelfile import saved
 
 REFERENCES = {
     "ttest": lambda X, y: np.abs(stats.ttest_ind(X[y], X[~y], equal_var=False).statistic),
@@ -141,3 +147,41 @@ def test_the_grid_goes_only_to_a_model_that_asks_for_it():
     given = (matrix, outcome, np.arange(600), "plain", quick(), 0.1)
     assert prepare(*given).kept.tolist() == [0, 1]
     assert prepare(*given, Recipe(GridInputs())).kept.tolist() == list(range(1, 30))
+
+
+def timed_events(rows=400):
+    """Everyone has code 0 once, cases late and others early. The last three columns count codes."""
+    random = np.random.default_rng(0)
+    y = np.arange(rows) % 2 == 0
+    grid = random.random((rows, 3, 4)) < 0.2
+    grid[:, 0] = np.arange(4) == (2 * y + random.integers(2, size=rows))[:, None]
+    matrix = as_matrix(np.column_stack([grid.reshape(rows, -1), grid.sum(axis=2)]), np.arange(rows))
+    codes = pd.array([*"000011112222", *"012"], "str")
+    bins = pd.array([0, 1, 2, 3] * 3 + [None] * 3, "Int64")
+    kinds = ["grid"] * 12 + ["concept"] * 3
+    matrix = with_columns(matrix, key=codes, name=codes, kind=kinds, bin=bins, group="all")
+    return matrix, Outcome(y, np.arange(rows))
+
+
+def test_the_cnn_is_compared_on_the_grid_and_its_bins_count_as_one_predictor():
+    pytest.importorskip("torch")
+    matrix, outcome = timed_events()
+    settings = {"cnn": {"hidden": 8, "epochs": 8, "learning_rate": 0.03}}
+    models = ["bernoulli_nb", "cnn"]
+    result = run(
+        matrix, outcome, models=models, variants=["plain", "pca"], settings=settings, folds=2
+    )
+    assert result.models["features"].tolist() == [3, 12, 3]
+    aurocs = result.metrics.query("metric == 'auroc' and split == 'test'")["value"].tolist()
+    assert aurocs == pytest.approx([0.5, 1, 0.5], abs=0.15)
+    top = result.importances.query("method == 'cnn'").iloc[0]
+    assert (top["name"], top["cases_with"], top["controls_with"]) == ("0", 160, 160)
+    X, loaded = matrix.X[:, :12], ModelFile.from_bytes(saved(result.chosen)).model
+    assert (loaded.predict(X) == result.chosen.predict(X)).all()
+
+
+def test_a_missing_pytorch_is_explained_before_any_training(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(design, "train", None)
+    with pytest.raises(InputError, match="pip install"):
+        run(*timed_events(), models=["lasso", "cnn"])

@@ -10,13 +10,14 @@ from omopfeat.evaluation.splits import Floats
 from omopfeat.models.steps import Indices, Matrix, Shape, require
 
 _CELLS_AT_ONCE = 1_000_000
+_MOST_DENSE_CELLS = 10_000_000
 
 
 def closeness(rows: sparse.csr_matrix, others: sparse.csr_matrix, gamma: float) -> Floats:
     """The RBF kernel of each row with each of `others`, without BLAS."""
     ones = np.ones(rows.shape[1])
     # A product with a dense matrix adds the same terms in the same order, several times faster.
-    if others.nnz * 50 > others.shape[0] * others.shape[1]:
+    if others.shape[0] * others.shape[1] < min(50 * others.nnz, _MOST_DENSE_CELLS):
         distance = rows @ others.T.toarray(order="C")
     else:
         distance = (rows @ others.T).toarray(order="C")

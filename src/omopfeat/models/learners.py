@@ -15,14 +15,13 @@ from xgboost import XGBClassifier
 from xgboost.callback import TrainingCallback
 
 from omopfeat.models import classical
+from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.estimators import Forest, Lasso
 from omopfeat.models.learner import Learner, Settings
 from omopfeat.models.sample import Fit, Sample
 from omopfeat.models.steps import LEAF, Linear, LogOdds, Trees
 from omopfeat.models.workers import check_stop
 from omopfeat.study.training import Training
-
-__all__ = ["LEARNERS", "Fit", "Learner", "Settings"]
 
 
 class LassoLearner(Learner):
@@ -111,6 +110,7 @@ LEARNERS: dict[str, Learner] = {
     "complement_nb": classical.ComplementLearner(),
     "bernoulli_nb": classical.BernoulliLearner(),
     "gaussian_nb": classical.GaussianLearner(),
+    "cnn": CNNLearner(),
 }
 
 

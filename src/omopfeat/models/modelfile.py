@@ -22,6 +22,7 @@ from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Floats
 from omopfeat.features.matrix import COLUMN_TYPES
 from omopfeat.models import steps
+from omopfeat.models.cnn.step import Convolution
 from omopfeat.models.fitted import FittedModel
 from omopfeat.models.kernel import Kernel
 from omopfeat.models.steps import Indices, Pipelines, Shape, Sigmoid, Step
@@ -38,6 +39,7 @@ STEPS: dict[str, type] = {
     "quadratic": steps.Quadratic,
     "trees": steps.Trees,
     "kernel": Kernel,
+    "convolution": Convolution,
     "vote": Vote,
     "log_odds": steps.LogOdds,
     "squash": steps.Squash,

@@ -16,7 +16,7 @@ from omopfeat.evaluation.univariate import people_with
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.inputs import Inputs, demographic, in_set
 from omopfeat.models.reduction import project, select
-from omopfeat.models.sample import Sample as Sample
+from omopfeat.models.sample import Sample
 from omopfeat.models.steps import Weighting
 from omopfeat.study.training import Training, Values
 

@@ -12,8 +12,10 @@ from omopfeat.evaluation.thresholds import choose_threshold
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.calibration import calibrate, log_loss
 from omopfeat.models.fitted import FittedModel, Trained
-from omopfeat.models.learners import LEARNERS, Fit, Learner, Settings
-from omopfeat.models.preparation import MIN_CELL_COUNT, NATIVE_THREADS, Recipe, Sample, prepare
+from omopfeat.models.learner import Learner, Settings
+from omopfeat.models.learners import LEARNERS
+from omopfeat.models.preparation import MIN_CELL_COUNT, NATIVE_THREADS, Recipe, prepare
+from omopfeat.models.sample import Fit, Sample
 from omopfeat.models.steps import Linear, Matrix, apply
 from omopfeat.models.vote import vote
 from omopfeat.models.workers import parallel

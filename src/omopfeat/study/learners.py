@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from omopfeat.study.cnn import CNNSettings
 from omopfeat.study.section import Section
 
 Count = Annotated[int, Field(strict=True, ge=1, le=100_000)]
@@ -82,5 +83,6 @@ SETTINGS: dict[str, type[Section]] = {
     "complement_nb": CountBayesSettings,
     "bernoulli_nb": CountBayesSettings,
     "gaussian_nb": GaussianBayesSettings,
+    "cnn": CNNSettings,
     "vote": VoteSettings,
 }
