@@ -29,4 +29,4 @@ def age_and_sex(cdm: Cdm, rows: pd.DataFrame) -> FeatureMatrix:
     values += [(sex == concept).astype(np.float32) for concept in sexes]
     frame = pd.DataFrame([*columns, *described], columns=list(COLUMN_TYPES), dtype=object)
     matrix = sparse.csr_matrix(np.column_stack(values))
-    return FeatureMatrix(matrix, rows, frame.astype(COLUMN_TYPES))
+    return FeatureMatrix(matrix, rows, frame.astype(COLUMN_TYPES).assign(kind=DOMAIN))

@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-IDENTITY = ["domain", "key", "level"]
+IDENTITY = ["domain", "key", "level", "bin"]
 COLUMN_TYPES = {"domain": "str", "key": "str", "concept_id": "Int64", "level": "str", "name": "str"}
+"""What every source says of a feature, and what stored tables keep."""
+OPTIONAL_COLUMNS = {"kind": ("concept", "str"), "group": (None, "str"), "bin": (None, "Int64")}
+"""What a source may leave out, with the value and the type that it then has."""
 
 
 @dataclass(frozen=True)
@@ -15,13 +20,28 @@ class FeatureMatrix:
     """Entries by features.
 
     `X` is float32 with sorted 32-bit indices. `rows` has `person_id` and `index_date`, in that
-    order. `columns` has `domain`, `key`, `concept_id`, `level` and `name`; the ones in `IDENTITY`
-    identify a feature. Neither order depends on the engine or on the order of the CDM's rows.
+    order. `columns` has `domain`, `key`, `concept_id`, `level`, `name`, `kind` ("concept",
+    "demographic", a roll-up's name, "grid") and, for a grid, `group` and `bin`. The ones in
+    `IDENTITY` identify a feature, so no two kinds share a key. Neither order depends on the engine
+    or on the order of the CDM's rows.
     """
 
     X: sparse.csr_matrix
     rows: pd.DataFrame
     columns: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        missing = {
+            name: pd.Series(value, self.columns.index, dtype)
+            for name, (value, dtype) in OPTIONAL_COLUMNS.items()
+            if name not in self.columns
+        }
+        object.__setattr__(self, "columns", self.columns.assign(**missing))
+
+    def select(self, keep: ArrayLike) -> "FeatureMatrix":
+        """The columns where `keep` is true."""
+        at = np.flatnonzero(keep)
+        return FeatureMatrix(self.X[:, at], self.rows, self.columns.iloc[at].reset_index(drop=True))
 
 
 def side_by_side(matrices: Sequence[FeatureMatrix]) -> FeatureMatrix:
