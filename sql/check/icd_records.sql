@@ -1,15 +1,9 @@
 {# One row: how many of a sample of conditions have an ICD source concept, and how many have none
    that resolves but a source value in the shape of an ICD code. #}
+{% import 'check/sample.sql' as sampled %}
 WITH codings AS (
     SELECT t.source_concept_id, t.source_value, COUNT(*) AS records
-    FROM (
-        SELECT * FROM {{ cdm.events(domain, 'source_concept_id', 'source_value') }} AS t
-{% if first_rows %}
-        LIMIT {{ first_rows }}
-{% elif sample.given %}
-        WHERE t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
-{% endif %}
-    ) AS t
+    FROM {{ sampled.rows(cdm.events(domain, 'source_concept_id', 'source_value'), sample, first_rows, given) }} AS t
     GROUP BY 1, 2
 ), known AS (
     SELECT c.concept_id, MIN(c.vocabulary_id) AS vocabulary_id

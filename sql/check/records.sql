@@ -1,4 +1,5 @@
 {# One row: how many of a sample of an event table's records have each property. #}
+{% import 'check/sample.sql' as sampled %}
 {% import 'macros/levels.sql' as l %}
 {% set columns = ['source_concept_id', 'source_value', 'value_as_number', 'value_as_concept_id', 'range_low', 'range_high'] %}
 SELECT COUNT(*) AS records,
@@ -8,11 +9,4 @@ SELECT COUNT(*) AS records,
     COUNT(CASE WHEN t.value_as_number IS NOT NULL AND (t.value_as_concept_id IN ({{ flags }})
         OR {{ l.against_range('t.range_low' | safe, 't.range_high' | safe, levels) }} IS NOT NULL
     ) THEN 1 END) AS ranged
-FROM (
-    SELECT * FROM {{ cdm.events(domain, *columns) }} AS t
-{% if first_rows %}
-    LIMIT {{ first_rows }}
-{% elif sample.given %}
-    WHERE t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
-{% endif %}
-) AS t
+FROM {{ sampled.rows(cdm.events(domain, *columns), sample, first_rows, given) }} AS t
