@@ -1,6 +1,8 @@
 """The bytes or the text of a user's file."""
 
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from omopfeat.errors import InputError
 
@@ -39,3 +41,10 @@ def decode(data: bytes, path: Path) -> str:
             f"{path} is not plain text: it holds NUL characters. Save it as UTF-8, uncompressed."
         )
     return text
+
+
+def read_toml(path: Path, limit: int) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(read_bytes(path, limit), path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from omopfeat.errors import InputError
+from omopfeat.files.content import read_toml
 from omopfeat.study.codes import CodeSet, Icd
 from omopfeat.study.cohort import Cohort, Gold, Label
 from omopfeat.study.features import Features
@@ -59,36 +60,8 @@ class Study(Section):
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """Read a study's TOML file."""
         path = Path(path)
-        try:
-            if path.stat().st_size > LARGEST_FILE:
-                raise InputError(f"{path} is over {LARGEST_FILE:,} bytes, too large for a study.")
-            settings = tomllib.loads(path.read_text("utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"Cannot read the study {path}: {error.strerror}.") from None
-        except UnicodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not valid TOML: {error}.") from None
+        settings = read_toml(path, LARGEST_FILE)
         return cls.from_dict({"name": path.stem} | settings, path.absolute().parent, str(path))
-
-    @classmethod
-    def from_dict(
-        cls, settings: Mapping[str, Any], folder: Path = Path(), source: str = "The study"
-    ) -> Self:
-        """Make a study from the tables of a study file. Paths are relative to `folder`."""
-        try:
-            return cls.model_validate(dict(settings), context={"folder": folder})
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(str(part) for part in first["loc"] if isinstance(part, str))
-            message = first["msg"].removeprefix("Value error, ")
-            if first["type"] == "missing":
-                message = "this is required. Add it."
-            elif first["type"] == "tuple_type":
-                message = f"this is a list. Write it in brackets, as [{first['input']!r}]."
-            elif first["type"] != "value_error":
-                message = f"{message}, and is {first['input']!r:.80}."
-            raise InputError(": ".join(filter(None, [source, place, message]))) from None
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting, defaults included, in the form that `from_dict` takes."""

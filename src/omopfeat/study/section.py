@@ -1,17 +1,21 @@
 """What every table of a study file has in common."""
 
 import difflib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
+
+from omopfeat.errors import InputError
 
 
 class Section(BaseModel):
@@ -20,6 +24,25 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", serialize_by_alias=True, ser_json_inf_nan="constants"
     )
+
+    @classmethod
+    def from_dict(
+        cls, settings: Mapping[str, Any], folder: Path = Path(), source: str = "The study"
+    ) -> Self:
+        """Validate the tables of a file. Paths are relative to `folder`."""
+        try:
+            return cls.model_validate(dict(settings), context={"folder": folder})
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(str(at + 1) if isinstance(at, int) else at for at in first["loc"])
+            message = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "missing":
+                message = "this is required. Add it."
+            elif first["type"] == "tuple_type":
+                message = f"this is a list. Write it in brackets, as [{first['input']!r}]."
+            elif first["type"] != "value_error":
+                message = f"{message}, and is {first['input']!r:.80}."
+            raise InputError(": ".join(filter(None, [source, place, message]))) from None
 
     @model_validator(mode="before")
     @classmethod

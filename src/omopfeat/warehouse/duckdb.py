@@ -47,6 +47,8 @@ class DuckDB:
     def writing(self) -> Iterator["DuckDBSession"]:
         self._prepare_to_write()
         with _explained(self.label), closing(duckdb.connect(self.path)) as connection:
+            # DuckDB would make its log, which holds rows too, readable by everyone.
+            Path(f"{self.path}.wal").touch(self.path.stat().st_mode & 0o777)
             connection.begin()
             yield DuckDBSession(connection, self.label, self.workers, writing=True)
             connection.commit()
@@ -54,10 +56,15 @@ class DuckDB:
     @contextmanager
     def migrating(self, schema: str) -> Iterator["sqlalchemy.Connection"]:
         import sqlalchemy
+        from duckdb_sqlalchemy import ConnectionWrapper
 
         self._prepare_to_write()
-        url = sqlalchemy.URL.create("duckdb", database=str(self.path))
-        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        # The dialect's own connection has other settings, and would clash with a notebook's.
+        engine = sqlalchemy.create_engine(
+            "duckdb://",
+            creator=lambda: ConnectionWrapper(duckdb.connect(self.path)),
+            poolclass=sqlalchemy.NullPool,
+        )
         with _explained(self.label):
             try:
                 with engine.begin() as connection:
