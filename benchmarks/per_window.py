@@ -27,12 +27,15 @@ LEVEL = f"""CASE {FLAGS}
 def per_window_matrices(db, study):
     """For each window, a CSR matrix and its columns as (domain, concept, level)."""
     with (_Postgres if db.startswith("postgresql") else _DuckDB)(db) as connection:
-        cohort = study.cohort.table
-        (people,) = connection.fetch(f"SELECT person_id FROM {cohort} ORDER BY 1", 1)
+        (people,) = connection.fetch(f"SELECT person_id FROM {_cohort(study)} AS c ORDER BY 1", 1)
         rows = pd.Index(people)
         return {
             name: _matrix(connection, study, rows, window) for name, window in study.windows.items()
         }
+
+
+def _cohort(study):
+    return study.cohort.table or f"({study.cohort.sql})"
 
 
 def _matrix(connection, study, rows, window):
@@ -64,26 +67,28 @@ def _query(study, domain, window):
     )
     return f"""
         SELECT {", ".join(keys)}, {count}
-        FROM {study.cohort.table} AS c JOIN cdm.{domain.table} AS t ON t.person_id = c.person_id
+        FROM {_cohort(study)} AS c JOIN cdm.{domain.table} AS t ON t.person_id = c.person_id
         WHERE {concept} <> 0{bounds}
         GROUP BY {", ".join(str(n + 1) for n in range(len(keys)))}"""
 
 
-class _DuckDB:
-    def __init__(self, path):
-        self.connection = duckdb.connect(path, read_only=True)
-
+class _Connection:
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
         self.connection.close()
 
+
+class _DuckDB(_Connection):
+    def __init__(self, path):
+        self.connection = duckdb.connect(path, read_only=True)
+
     def fetch(self, query, width):
         return [column.to_numpy() for column in self.connection.sql(query).to_arrow_table().columns]
 
 
-class _Postgres(_DuckDB):
+class _Postgres(_Connection):
     def __init__(self, url):
         self.connection = psycopg.connect(url)
         self.connection.execute("SET jit = off; SET work_mem = '256MB'")

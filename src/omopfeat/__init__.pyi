@@ -10,10 +10,12 @@ from .workflows.baseline import baseline as baseline
 from .workflows.check import check as check
 from .workflows.concepts import concepts as concepts
 from .workflows.demo import demo as demo
+from .workflows.discover import discover as discover
 from .workflows.features import build_features as build_features
 from .workflows.init import init as init
 from .workflows.keywords import keywords as keywords
 from .workflows.load import load as load
+from .workflows.matches import matches as matches
 from .workflows.publications import publications as publications
 from .workflows.publications import rollback as rollback
 from .workflows.report import write_report as write_report

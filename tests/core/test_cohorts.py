@@ -69,7 +69,7 @@ def test_usual_label_values_need_no_setting(db, values):
             "exact whole numbers",
         ),
         (
-            "[cohort]\nsql = 'SELECT 1) AS a; COMMIT; DROP TABLE cdm.person; SELECT * FROM (SELECT 1'",
+            "[cohort]\nsql = 'SELECT 1) a; COMMIT; DROP TABLE cdm.person; SELECT * FROM (SELECT 1'",
             "one SELECT|multiple commands",
         ),
     ],
@@ -171,7 +171,8 @@ def test_cohort_and_label_come_from_an_ohdsi_cohort_table(new_db, engine):
 def test_a_baseline_that_shares_the_labels_codes_is_circular(db):
     events = [event("condition", 1, 7, 5), event("condition", 2, 8, 5)]
     text = (
-        f"{OUTCOME}window = [1, 9]\n[codes.wide]\nconcepts = [7, 8]\n[codes.other]\nconcepts = [8]\n"
+        f"{OUTCOME}window = [1, 9]\n[codes.wide]\nconcepts = [7, 8]\n"
+        "[codes.other]\nconcepts = [8]\n"
         "[baselines.wide]\ncodes = 'wide'\n[baselines.other]\ncodes = 'other'"
     )
     warehouse = write_tables(db, events, [{"person_id": 1}, {"person_id": 2}])

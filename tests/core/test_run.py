@@ -111,13 +111,13 @@ def test_sql_prints_exactly_the_queries_that_a_run_sends(prostate, study, engine
     warehouse, _ = prostate(engine)
     printed = omopfeat.sql(study, warehouse)
     kind, sent = {"duckdb": DuckDBSession, "postgres": PostgresSession}[engine], {}
-    for name in ("fetch", "fetch_counts"):
+    for original in (kind.fetch, kind.fetch_counts):
 
-        def record(session, query, *more, original=getattr(kind, name)):
+        def record(session, query, *more, original=original):
             sent[session.text(query)] = query.template
             return original(session, query, *more)
 
-        monkeypatch.setattr(kind, name, record)
+        monkeypatch.setattr(kind, original.__name__, record)
     omopfeat.run(study, warehouse)
     on_cdm = [text for text, name in sent.items() if not name.startswith(("results", "catalog"))]
     assert sum("GROUP BY" in text for text in on_cdm) > 10

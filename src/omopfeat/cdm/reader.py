@@ -43,7 +43,7 @@ class Cdm:
     def find(self, table: str) -> Table | None:
         if table not in self._tables:
             schema = self.vocab_schema if table in spec.VOCABULARY_TABLES else self.schema
-            # An empty export can leave a table of `column0`, `column1`..., with its header as a row.
+            # An empty export can leave a table of `column0`..., with its header as a row.
             names = set(spec.TABLES[table].names)
             found = [each for each in self.catalog.find(table, schema) if names & set(each.columns)]
             self._tables[table] = found[0] if found else None

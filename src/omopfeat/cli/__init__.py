@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from omopfeat.cli import data, explore, labels, load, report, review, scoring, study
+from omopfeat.cli import data, discover, explore, labels, load, report, review, scoring, study
 from omopfeat.cli.command import Group, command
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (data, load, explore, study, report, scoring, review, labels):
+for module in (data, load, explore, study, report, scoring, review, labels, discover):
     for item in module.COMMANDS:
         if isinstance(item, Group):
             group = typer.Typer(no_args_is_help=True, help=item.help, rich_markup_mode=None)

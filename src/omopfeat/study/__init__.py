@@ -3,17 +3,16 @@
 import json
 import math
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from omopfeat.errors import InputError
 from omopfeat.files.content import read_toml
 from omopfeat.study.codes import CodeSet, Icd
 from omopfeat.study.cohort import Cohort, Gold, Label
+from omopfeat.study.discovery import Discovery
 from omopfeat.study.features import Features
 from omopfeat.study.section import AtLeastOne, Section, Text, suggest
 from omopfeat.study.training import Training
@@ -54,6 +53,7 @@ class Study(Section):
     icd: Icd = Icd()
     baselines: dict[Text, Baseline] = Field(default_factory=dict, validate_default=True)
     training: Training = Training()
+    discovery: Discovery = Discovery()
     min_cell_count: AtLeastOne = 5
 
     @classmethod

@@ -13,6 +13,7 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
 from omopfeat.models.comparison import Comparison, compare
+from omopfeat.models.training import require_models
 from omopfeat.progress import step
 from omopfeat.results.runs import Run, check_writable, store_run
 from omopfeat.study import Study
@@ -33,15 +34,21 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     """
     if study.label_kind is None:
         raise InputError("The study has no [label], so there is nothing to learn. Add one.")
+    require_models(study.training)
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
         cohort, held_out = hold_out(study, read_cohort(cdm, study))
         data = extract(cdm, study, cohort, cohort.entries.people[held_out.train])
     check_writable(warehouse)
 
-    prevalence = study.features.min_prevalence
     compared = compare(
-        data.matrices, cohort.outcome, held_out, data.flagged, study.training, prevalence
+        data.matrices,
+        cohort.outcome,
+        held_out,
+        data.flagged,
+        study.training,
+        study.features.min_prevalence,
+        study.min_cell_count,
     )
     provenance = _provenance(data.versions)
     metrics, differences = compared.metrics, compared.differences

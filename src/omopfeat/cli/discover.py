@@ -1,0 +1,5 @@
+"""Commands."""
+
+from omopfeat.cli.command import Commands
+
+COMMANDS: Commands = []

@@ -1,0 +1,1 @@
+"""Finding the phrases that mark a phenotype."""
