@@ -4,13 +4,17 @@
     python benchmarks/tagger.py FOLDER --development  # leaves the test set unread
 
 The corpus is in the IOB form of Crichton et al. 2017. Word vectors come from the training sentences
-alone, each counted as a person's note. Make every choice with --development.
+alone, each counted as a person's note. It uses one thread, so that the figures do not depend on the
+number of cores. Make every choice with --development.
 """
 
 import argparse
 import logging
 import time
 from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
 
 from omopfeat.text.tagger import Tagger, learn_embeddings, read_iob
 
@@ -23,6 +27,8 @@ def main():
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    torch.set_num_threads(1)
+    threadpool_limits(1)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     training, development = (read_iob(options.folder / f"{n}.tsv") for n in ("train", "devel"))
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,12 @@ from sklearn.metrics import roc_auc_score
 from omopfeat.errors import InputError
 from omopfeat.models.cnn.codes import Codes, lay_out, odds_ratios
 from omopfeat.models.cnn.estimator import CNN
+from omopfeat.models.cnn.learner import CNNLearner
+from omopfeat.models.sample import Sample
 from omopfeat.models.workers import parallel
 from omopfeat.study.cnn import CNNSettings
+from omopfeat.study.training import Training
+from tests.pages import DOCS, blocks
 
 torch = pytest.importorskip("torch")
 
@@ -150,6 +155,34 @@ def test_a_step_that_points_outside_itself_is_refused(small, fitted):
 def test_the_preset_gives_way_to_a_setting():
     settings = CNNSettings(preset="paper", epochs=5)
     assert (settings.optimiser, settings.batch_size, settings.epochs) == ("adadelta", 32, 5)
+
+
+def test_the_prevalence_rule_counts_people_with_a_code_in_any_week(small):
+    X, columns, y = small
+    kept = CNNLearner.inputs.common(X, np.arange(len(y)), columns, 0.3)
+    shares = pd.DataFrame(X.T.toarray()).groupby(columns["key"]).any().mean(axis=1)
+    assert kept.tolist() == (columns["key"].map(shares) >= 0.3).tolist()
+    assert 0.1 < kept.mean() < 0.9
+    assert not CNNLearner.inputs.common(X, np.arange(len(y)), columns, 1).any()
+
+
+def test_a_codes_columns_add_up_to_its_loss_on_the_held_out_rows(small, fitted):
+    X, columns, y = small
+    sample = Sample(X, y, np.arange(len(y)), 1, np.arange(len(columns)), columns)
+    importance = CNNLearner().importance(sample, CNNLearner().fit(sample, QUICK.model_dump(), 0))
+    losses = fitted.auroc_losses(X[fitted.held_out_], y[fitted.held_out_]).set_index("key")
+    found = pd.Series(importance).groupby(columns["key"]).sum()
+    assert found.any() and dict(found) == pytest.approx(dict(losses["auroc_loss"].clip(0)))
+
+
+def test_the_page_runs_and_describes_every_setting():
+    training = Training(**tomllib.loads(blocks("cnn.md", "toml")[0])["training"])
+    assert CNNSettings(**training.settings["cnn"]) == PAPER
+    page = (DOCS / "cnn.md").read_text("utf-8")
+    assert [key for key in CNNSettings.model_fields if f"`{key}" not in page] == []
+    names = dict(zip(["X", "columns", "y"], timing_only(500, 1), strict=True))
+    exec(blocks("cnn.md", "python")[0], names)
+    assert names["losses"].nlargest(1, "auroc_loss")["key"].item() == "C0000"
 
 
 def test_unusable_input_is_refused_with_its_cause(small, monkeypatch):

@@ -13,6 +13,7 @@ import pytest
 from omopfeat.errors import InputError
 from omopfeat.text.tagger import Entity, Sentence, Tagger, embeddings, learn_embeddings
 from omopfeat.text.tagger.sentences import LONGEST, in_parts, measure, retokenise
+from tests.pages import blocks
 
 torch = pytest.importorskip("torch")
 
@@ -107,6 +108,17 @@ def test_a_damaged_or_newer_file_is_refused(tagger):
     ]:
         with pytest.raises(InputError, match=message):
             Tagger.from_bytes(damaged)
+
+
+def test_the_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [sample] = blocks("tagger.md", "text")
+    (tmp_path / "train.iob").write_text("\n".join([sample] * 40))
+    (tmp_path / "development.iob").write_text(sample)
+    names = {"notes": [(person, ["She", "has", "chest", "pain"]) for person in range(5)]}
+    exec(blocks("tagger.md", "python")[0], names)
+    assert names["scores"].select(["type", "f1"]).to_pylist()[1:] == [{"type": "Event", "f1": 1}]
+    assert names["mentions"]["text"].to_pylist() == ["chest pain"]
 
 
 def test_sentences_without_entities_are_refused():

@@ -27,7 +27,7 @@ class CNNSettings(Section):
     dropout: Annotated[float, Field(strict=True, ge=0, lt=1)] = 0.1
     optimiser: Literal["adam", "adadelta"] = "adam"
     learning_rate: Annotated[float, Field(strict=True, gt=0, le=10)] | None = None
-    penalty: Annotated[float, Field(strict=True, ge=0, le=100)] = 0.2
+    penalty: Annotated[float, Field(strict=True, ge=0, le=100)] = 0.6
     batch_size: AtLeastOne = 32
     epochs: AtLeastOne = 40
     early_stopping: Annotated[bool, Field(strict=True)] = True

@@ -44,7 +44,7 @@ class _Fit(Fit):
 
 
 class CNNLearner(Learner):
-    grid: ClassVar = {"penalty": [0.1, 0.3, 1.0]}
+    grid: ClassVar = {"penalty": [0.2, 0.6, 1.8]}
     inputs: ClassVar = _CommonCodes()
 
     def require(self, training: Training) -> None:

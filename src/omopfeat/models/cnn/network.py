@@ -1,6 +1,7 @@
 """The network in PyTorch, and its training."""
 
 import copy
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -47,7 +48,7 @@ class Network(nn.Module):
         inputs, hidden = len(layout.group) * width + len(layout.centres), settings.hidden
 
         def glorot(fans: int, *shape: int) -> Floats:
-            return self.random.uniform(-1, 1, shape) * np.sqrt(6 / fans)
+            return self.random.uniform(-1, 1, shape) * math.sqrt(6 / fans)
 
         filters = glorot(bins * (1 + width), groups, bins, width)
         if settings.start == "smooth":
@@ -145,7 +146,7 @@ def train(
                 optimiser.zero_grad()
                 torch.autograd.backward(loss(batch) / settings.batch_size)
                 if settings.penalty:
-                    network.penalise(settings.penalty / len(rows) ** 0.5)
+                    network.penalise(settings.penalty / math.sqrt(len(rows)))
                 optimiser.step()
             network.eval()
             if not all(parameter.isfinite().all() for parameter in network.parameters()):

@@ -19,6 +19,7 @@ from omopfeat.study.cnn import MAX_FILTERS, MAX_HIDDEN
 Indices = NDArray[np.int32]
 POOL = 3  # neighbouring codes
 OUTSIDE = -1  # the slot of a column that is not in the grid
+_MOST_EXTRAS = 100  # such columns, which are made dense
 
 
 class Touched(NamedTuple):
@@ -124,7 +125,7 @@ class Convolution(Layout):
     def check(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         groups, bins, width = self.filters.shape if self.filters.ndim == 3 else (0, 0, 0)
         pools, extras, hidden = self.group.size, len(self.outside), self.offsets.size
-        shapes = [
+        shapes: list[tuple[NDArray[Any], tuple[int, ...]]] = [
             (self.slot, shape),
             (self.bin, shape),
             (self.scale, shape),
@@ -136,7 +137,11 @@ class Convolution(Layout):
             (self.output, (hidden,)),
         ]
         sized = len(shape) == 1 and pools and 0 < width <= MAX_FILTERS and 0 < hidden <= MAX_HIDDEN
-        if not sized or any(array.shape != wanted for array, wanted in shapes):
+        if (
+            not sized
+            or extras > _MOST_EXTRAS
+            or any(array.shape != wanted for array, wanted in shapes)
+        ):
             raise ValueError("the network's layers do not fit together")
         # SciPy's products trust their indices.
         ranges = [(self.slot, OUTSIDE, POOL * pools), (self.bin, 0, bins), (self.group, 0, groups)]

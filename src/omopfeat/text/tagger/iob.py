@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Sentence(NamedTuple):
 
 
 def read_iob(path: Path | str) -> list[Sentence]:
-    """Read IOB1, IOB2, BIOES or BILOU. The token is the first column and the tag the last."""
+    """Read IOB1, IOB2, BIOES or BILOU. Tokens come from the first column that is not of tags."""
     path = Path(path)
     lines = re.split("\r\n|\r|\n", decode(read_bytes(path, MAX_BYTES), path))
     sentences: list[list[tuple[str, str]]] = [[]]
@@ -58,10 +59,13 @@ def read_iob(path: Path | str) -> list[Sentence]:
             f"{path} has a blank line after every token, so its sentences cannot be told apart. "
             "Keep blank lines only between sentences."
         )
-    if sum(token.isdigit() for rows in sentences for token, _ in rows) > 0.9 * sum(
-        map(len, sentences)
-    ):
-        raise InputError(f"The first column of {path} holds numbers. Put the tokens first.")
+    tokens = [token for rows in sentences for token, _ in rows]
+    like_ids = sum(token.isdigit() or token == before for before, token in pairwise(tokens))
+    if like_ids > max(1, 0.6 * len(tokens)):
+        raise InputError(
+            f"The first column of {path} holds numbers or ids. Put the tokens first, and a blank "
+            "line between sentences."
+        )
     result = [Sentence(tuple(t for t, _ in rows), _entities(rows)) for rows in sentences]
     types: dict[str, str] = {}
     for name in entity_types(result):
@@ -72,28 +76,25 @@ def read_iob(path: Path | str) -> list[Sentence]:
 
 def _rows(lines: list[str], path: Path) -> Iterator[tuple[str, str]]:
     """Each token and its tag, and empty ones for a break between sentences."""
-    separator = _separator(lines)
+    separator, column = _layout(lines)
     headings, width = 0, 0
     for number, line in enumerate(lines, 1):
         cells = _cells(line, separator)
-        if not cells or cells[0] == "-DOCSTART-":
+        token, tag = (cells[n] if n < len(cells) else "" for n in (int(column == 0), column))
+        if not cells or token == "-DOCSTART-":
             yield "", ""
-        elif len(cells) > 1 and _TAG.fullmatch(cells[-1]):
-            width = width or len(cells)
-            if len(cells) != width or not cells[0]:
-                raise InputError(
-                    f"{path}, line {number:,}: {line[:60]!r} has {sum(map(bool, cells))} filled "
-                    f"columns, and the first token's line has {width}. Give each token a line."
-                )
-            yield cells[0], cells[-1]
+        # Where spaces part the columns, one more cell means that they have slipped.
+        elif token and _TAG.fullmatch(tag) and (separator or width in (0, len(cells))):
+            width = len(cells)
+            yield token, tag
         elif line.startswith(("# ", "##")) and (len(cells) != 2 or cells[0] != "#"):
             continue
-        elif not width and headings < _MOST_HEADING_LINES and _is_heading(cells):
+        elif not width and headings < _MOST_HEADING_LINES and _is_heading(cells, tag):
             headings += 1
         else:
             raise InputError(
-                f"{path}, line {number:,}: {line[:60]!r} is not a token and its tag. Put the token "
-                "first and the tag last, as O, B-TYPE or I-TYPE."
+                f"{path}, line {number:,}: {line[:60]!r} is not a token and its tag. Give each "
+                f"token a line, with O, B-TYPE or I-TYPE in column {column + 1}."
             )
     if not width:
         raise InputError(
@@ -102,23 +103,28 @@ def _rows(lines: list[str], path: Path) -> Iterator[tuple[str, str]]:
         )
 
 
-def _is_heading(cells: list[str]) -> bool:
+def _is_heading(cells: list[str], tag: str) -> bool:
     """Whether a line before the first token is a title or a header, and not a mistyped tag."""
-    return len(cells) != 2 or cells[1].strip().casefold() in _TAG_COLUMNS
+    return len(cells) != 2 or tag.casefold() in _TAG_COLUMNS
 
 
-def _separator(lines: list[str]) -> str | None:
-    """What most often stands before a line's tag. None means spaces."""
-    votes: Counter[str | None] = Counter()
+def _layout(lines: list[str]) -> tuple[str | None, int]:
+    """The separator, or None for spaces, and the last column that mostly holds tags."""
+    votes: Counter[tuple[str | None, int]] = Counter()
     for line in lines[:_LINES_TO_JUDGE]:
         for separator in (*_SEPARATORS, None):
-            cells = _cells(line, separator)
-            votes[separator] += len(cells) > 1 and bool(_TAG.fullmatch(cells[-1]))
-    return votes.most_common(1)[0][0]
+            if len(cells := _cells(line, separator)) > 1:
+                votes.update((separator, n) for n, cell in enumerate(cells) if _TAG.fullmatch(cell))
+    if not votes:
+        return None, 1
+    [((separator, _), most)] = votes.most_common(1)
+    return separator, max(
+        n for (s, n), count in votes.items() if s == separator and 2 * count > most
+    )
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    if separator is None or (separator == "\t" and separator not in line):
+    if separator is None:
         return line.split()
     cells = line.split(separator)
     if line.count('"') > 1 and len(line) < csv.field_size_limit():  # a lone quote is a token

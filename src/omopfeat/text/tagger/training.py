@@ -18,7 +18,7 @@ from omopfeat.text.tagger.network import Forms, Network, padded
 from omopfeat.text.tagger.sentences import in_parts, measure, retokenise
 
 _BATCH, _RATE = 32, 0.004
-_EPOCHS, _FEWEST_STEPS = 14, 600
+_EPOCHS, _FEWEST_STEPS = 10, 600
 _SWAPPED = 0.3  # the share of mentions that another of their type stands in for
 _Example = tuple[list[int], list[Entity]]
 
