@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from omopfeat.cdm import vocabulary
-from omopfeat.cdm.codings import CodeList, Coding, IcdReader, Route
+from omopfeat.cdm.codings import ICD_SOURCE_VALUE, CodeList, Coding, IcdReader, Route
 from omopfeat.cdm.domains import DOMAINS, Domain
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
@@ -21,7 +21,7 @@ from omopfeat.errors import InputError
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
-from omopfeat.study.codes import ICD_SHAPES, ICD_SYSTEMS, CodeSet
+from omopfeat.study.codes import ICD_SYSTEMS, CodeSet
 from omopfeat.warehouse import concurrently
 
 
@@ -173,13 +173,12 @@ def _codings(
 
 
 def _has_icd_codes(cdm: Cdm) -> bool:
-    shape = f"^({'|'.join(ICD_SHAPES.values())})( |:|$)"
     return any(
         cdm.fetch(
             "codes/any_icd.sql",
             domain=domain,
             vocabularies=list(vocabulary.ICD_VOCABULARIES),
-            shape=shape if domain.name == "condition" else None,
+            shape=ICD_SOURCE_VALUE if domain.name == "condition" else None,
         )
         for domain in cdm.domains()
     )

@@ -12,6 +12,8 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.cdm.vocabulary import IcdConcept
 from omopfeat.study.codes import ICD_SHAPES, ICD_SYSTEMS, Codes, Icd, IcdSystem
 
+ICD_SOURCE_VALUE = f"^({'|'.join(ICD_SHAPES.values())})( |:|$)"
+"""A source value that starts with an ICD code of either system."""
 NOT_DIAGNOSES = frozenset(
     ("ATC", "CPT4", "CVX", "HCPCS", "ICD10PCS", "ICD9Proc", "LOINC", "OPCS4", "OPS", "RxNorm")
 )

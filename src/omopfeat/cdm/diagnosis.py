@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from omopfeat.cdm import profile, vocabulary
+from omopfeat.cdm.codings import ICD_SOURCE_VALUE
 from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.profile import Sample
 from omopfeat.cdm.reader import Cdm
 from omopfeat.findings import Finding
-from omopfeat.study.codes import ICD_SHAPES
 
 MUCH_UNMAPPED = 0.05
 FEW_RANGES = 0.5
@@ -131,9 +131,13 @@ def icd_coding(cdm: Cdm, sample: Sample) -> dict[str, Any]:
     """The ICD `vocabularies`, and the conditions that are ICD `by_concept` and `by_value`."""
     names = list(vocabulary.ICD_VOCABULARIES)
     loaded = cdm.fetch("check/icd_vocabularies.sql", vocabularies=names).to_pydict()
-    shape = f"^({'|'.join(ICD_SHAPES.values())})( |:|$)"
     found = profile.count_records(
-        cdm, DOMAINS["condition"], sample, "check/icd_records.sql", vocabularies=names, shape=shape
+        cdm,
+        DOMAINS["condition"],
+        sample,
+        "check/icd_records.sql",
+        vocabularies=names,
+        shape=ICD_SOURCE_VALUE,
     )
     if found["by_value"]:
         message = (

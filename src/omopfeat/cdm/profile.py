@@ -8,27 +8,23 @@ from typing import Any
 import pyarrow as pa
 
 from omopfeat.cdm.catalog import Table
-from omopfeat.cdm.domains import DOMAINS, LEVELS, Domain
+from omopfeat.cdm.domains import LEVELS, Domain
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.warehouse import Lookup, Query, Sql, Warehouse
 from omopfeat.warehouse.duckdb import DuckDB
 
-EVENT_TABLES = {domain.table for domain in DOMAINS.values()}
 SAMPLE_PEOPLE = 10_000
 COUNTED_ROWS = 200_000
 """On PostgreSQL, a table is read this far to count it, or to profile it without an index."""
 
 
 class ReadableCdm(Cdm):
-    """A CDM without the tables and columns that the role may not read, and without the
-    placeholders that some exports have for unused event tables."""
+    """A CDM without the tables and columns that the role may not read."""
 
     def find(self, table: str) -> Table | None:
         found = super().find(table)
-        if found and table in EVENT_TABLES and "person_id" not in found.columns:
-            return None
         columns = {name: c for name, c in found.columns.items() if c.readable} if found else {}
         return replace(found, columns=columns) if found and columns else None
 

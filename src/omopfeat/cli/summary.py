@@ -79,8 +79,9 @@ def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
         f"{', in-sample' * bool(tested['in_sample'].any())})",
         list(chosen[["method", "window", "variant"]]),
     )
+    why = "The first model listed" if pd.isna(chosen["cv_auprc"]) else "Chosen by out-of-fold AUPRC"
     yield (
-        f"* Chosen by out-of-fold AUPRC: {_name(chosen['method'], chosen['variant'])} in window "
+        f"* {why}: {_name(chosen['method'], chosen['variant'])} in window "
         f"{chosen['window']}, with {chosen['features']:,} features and a threshold of "
         f"{chosen['threshold']:.2f}.\n"
     )
