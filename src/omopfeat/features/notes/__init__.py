@@ -1,0 +1,1 @@
+"""Features from the text of the NOTE table."""

@@ -1,0 +1,48 @@
+import pandas as pd
+import pytest
+
+from omopfeat.cdm.reader import open_cdm
+from omopfeat.errors import InputError
+from omopfeat.features.notes import reading
+from omopfeat.features.notes.reading import read_notes
+from tests.cdm import day, write_tables
+from tests.notes.site import concept, note
+
+BIG = 2**62 + 1
+ROWS = pd.DataFrame(
+    {"person_id": [1, 1, BIG], "index_date": pd.to_datetime([day(0), day(10), day(0)])}
+)
+NOTES = [
+    note(BIG, BIG, "första", -5, note_class_concept_id=77),
+    note(3, 1, None, 10, note_title=" Discharge Summary"),
+    note(2, 1, "it's 100%", 0),
+    note(4, 1, "too late", 21),
+    note(5, 1, "undated", None),
+    note(6, 9, "someone else's", 0),
+]
+
+
+def read(warehouse, as_of=None, **settings):
+    with open_cdm(warehouse, as_of) as cdm:
+        return [list(batch) for batch in read_notes(cdm, ROWS, (-10, 10), **settings)]
+
+
+def test_notes_come_by_span_type_and_date_in_bounded_batches(db, monkeypatch):
+    warehouse = write_tables(db, note=NOTES, concept=[concept(77, "Radiology report")])
+    early = [(2, 0, 0, "it's 100%"), (2, 1, -10, "it's 100%")]
+    summary = [(3, 0, 10, ""), (3, 1, 0, "")]
+    report = [(BIG, 2, -5, "första")]
+    assert read(warehouse) == [early + summary + report]
+    assert read(warehouse, as_of=day(9)) == [early + report]
+    assert read(warehouse, as_of=day(-9)) == []
+    assert read(warehouse, types=[77]) == read(warehouse, types=["radiology REPORT"]) == [report]
+    assert read(warehouse, types=["discharge summary"]) == [summary]
+    with pytest.raises(InputError, match="Radiology report"):
+        read(warehouse, types=["Radiology reprot"])
+    monkeypatch.setattr(reading, "BATCH_CHARACTERS", 1)
+    assert read(warehouse) == [early, summary, report]
+
+
+def test_notes_that_share_an_id_are_refused(db):
+    with pytest.raises(InputError, match="share a note_id"):
+        read(write_tables(db, note=[note(1, 1, "a"), note(1, 1, "b", 1)]))
