@@ -140,7 +140,7 @@ def test_a_seed_fixes_the_data_and_another_deals_other_local_ids(draw):
         ("visits = 1\nper_year = 1", ("", ""), "both set"),
         ("per_year = 1000", ("history", "activity = 1000\nhistory"), "over 100,000 records"),
         ("days = [", ("", ""), "not valid TOML"),
-        ("", ("cough = {", "coughs = {"), "no concept or pool 'cough'"),
+        ("", ("cough = {", "coughs = {"), "no concept, pool or note 'cough'"),
         ("", ("case = 0.2", "case = 0.3"), "add up to 1.1"),
         ("", ("treated = {", "case = {"), "'case' is defined twice"),
         ("", ("all = 0.1", "treated = 0.1"), "no earlier group 'treated'"),

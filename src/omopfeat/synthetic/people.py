@@ -7,15 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from omopfeat.synthetic.scenario import (
-    EVERYONE,
-    OBSERVED,
-    YEAR,
-    Period,
-    Population,
-    Scenario,
-    terms,
-)
+from omopfeat.synthetic.scenario import OBSERVED, YEAR, Population, Scenario
+from omopfeat.synthetic.settings import EVERYONE, Period, terms
 
 Array = NDArray[Any]
 

@@ -1,51 +1,37 @@
 """The scenario file: who the people are, what can be recorded, and when it is."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from omopfeat.study.section import Section, Text, suggest
+from omopfeat.study.section import Section, Text
+from omopfeat.synthetic.settings import (
+    EVERYONE,
+    Age,
+    Amount,
+    ByGroup,
+    Date,
+    Day,
+    Domain,
+    Name,
+    Period,
+    Positive,
+    Share,
+    Span,
+    check_selections,
+    require,
+)
+from omopfeat.synthetic.templates import Note, Phrase, longest_notes
 
 MAX_PERSONS = 10_000_000
 MAX_CONCEPTS = 100_000
 MAX_RECORDS = 100_000  # for one person
 YEAR = 365.25
 OBSERVED = (365, 3650)  # days of history and of follow-up, unless set
-EVERYONE = "all"
-
-Value = TypeVar("Value")
-
-
-def _in_order(ends: tuple[Any, Any]) -> tuple[Any, Any]:
-    if not ends[0] <= ends[1]:
-        raise ValueError(f"{ends[0]} is not below {ends[1]}. Write the lower end first.")
-    return ends
-
-
-def _for_everyone(value: Any) -> Any:
-    return value if isinstance(value, dict) else {EVERYONE: value}
-
-
-Domain = Literal["condition", "drug", "procedure", "observation", "measurement", "device"]
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
-Share = Annotated[float, Field(ge=0, le=1)]
-Amount = Annotated[float, Field(ge=0, le=1000)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Day = Annotated[int, Field(ge=0, le=40_000)]
-Age = Annotated[int, Field(ge=0, le=120)]
-Date = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2099, 12, 31))]
-Span = Annotated[tuple[Value, Value], AfterValidator(_in_order)]
-ByGroup = Annotated[dict[str, Value], BeforeValidator(_for_everyone)]
-"""One value, or a table from selections of people to values, of which the last match wins."""
-
-
-def terms(selection: str) -> Iterator[tuple[str, bool]]:
-    """The groups of a selection such as "distant & !referred", and whether each is wanted."""
-    for term in map(str.strip, selection.split("&")):
-        yield term.removeprefix("!").strip(), not term.startswith("!")
+RECORD_CHARACTERS = 100  # of a note, that take the memory of one record
 
 
 class Label(Section):
@@ -95,19 +81,13 @@ class Recording(Section):
     unmapped: Share = 0.02
     lab_ranges: Share = 0.8
     lab_flags: Share = 0.15
+    misspelt: Share = 0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.lab_ranges + self.lab_flags > 1:
             raise ValueError("lab_ranges and lab_flags add up to more than 1. Lower one.")
         return self
-
-
-class Period(Section):
-    """Days from the index date, or from the onset of the group `after`, for its members only."""
-
-    days: Span[float] = (-math.inf, math.inf)
-    after: str = EVERYONE
 
 
 class Effect(Period):
@@ -133,12 +113,20 @@ class Concept(Section):
     icd9: str | None = Field(default=None, pattern=r"^(\d{3}|V\d\d|E\d{3})(\.\d{1,2})?$")
     icd10: str | None = Field(default=None, pattern=r"^[A-Z]\d[0-9A-Z](\.[0-9A-Z]{1,4})?$")
     icd10_domain: Domain | None = None
+    atc: str | None = Field(default=None, pattern=r"^[A-Z]\d\d[A-Z]{2}\d\d$")
+    concept_class: Annotated[Text, Field(max_length=20)] | None = None
     lab: Lab | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.name, *self.synonyms)))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.lab and self.domain != "measurement":
             raise ValueError('only a measurement has a lab. Set domain = "measurement".')
+        if self.atc and self.domain != "drug":
+            raise ValueError('only a drug has an ATC code. Set domain = "drug".')
         return self
 
 
@@ -150,6 +138,17 @@ class Pool(Section):
     zipf: float = Field(1, ge=0, le=5)
     repeat: Share = 0
     personal: int = Field(5, ge=1, le=1000)
+    icd9: tuple[Annotated[str, Field(pattern=r"^[\dV]\d\d(-[\dV]\d\d)?$")], ...] = ()
+    icd10: tuple[Annotated[str, Field(pattern=r"^[A-Z]\d\d(-[A-Z]\d\d)?$")], ...] = ()
+    atc: tuple[Annotated[str, Field(pattern=r"^[A-Z](\d\d[A-Z]{0,2})?$")], ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.icd9 or self.icd10) and self.domain != "condition":
+            raise ValueError('only a pool of conditions has ICD codes. Set domain = "condition".')
+        if self.atc and self.domain != "drug":
+            raise ValueError('only a pool of drugs has ATC codes. Set domain = "drug".')
+        return self
 
 
 class Stream(Period):
@@ -175,6 +174,9 @@ class Scenario(Section):
     recording: Recording = Recording()
     concepts: dict[Name, Concept] = Field(default_factory=dict)
     pools: dict[Name, Pool] = Field(default_factory=dict)
+    traits: dict[Name, Phrase] = Field(default_factory=dict)
+    phrases: dict[Name, Phrase] = Field(default_factory=dict)
+    notes: dict[Name, Note] = Field(default_factory=dict)
     streams: tuple[Stream, ...] = Field(min_length=1)
 
     def most_records(self) -> float:
@@ -185,13 +187,19 @@ class Scenario(Section):
             for spans in (population.history, population.follow_up)
         )
         activity = max([1, *population.activity.values()])
+        mention = max((len(n) for c in self.concepts.values() for n in c.names), default=0)
+        mentions = dict.fromkeys(self.concepts, mention)
+        notes = longest_notes(self.notes, self.traits | self.phrases, mentions)
         total = 0.0
         for stream in self.streams:
             visits = max([1, *(stream.visits or {}).values()])
             if stream.per_year:
                 days = min(observed, 1 + stream.days[1] - stream.days[0])
                 visits = max(stream.per_year.values()) * activity * days / YEAR
-            total += visits * sum(stream.records.values())
+            total += visits * sum(
+                mean * max(1, notes.get(name, 0) / RECORD_CHARACTERS)
+                for name, mean in stream.records.items()
+            )
         return total
 
     @model_validator(mode="after")
@@ -199,49 +207,40 @@ class Scenario(Section):
         known = [EVERYONE, *self.label.shares]
         _refuse_repeats("group", [*known, *self.groups])
         for name, group in self.groups.items():
-            _check_selections(f"groups.{name}", group, known)  # only those above it are drawn yet
+            check_selections(f"groups.{name}", group, known)  # only those above it are drawn yet
             known.append(name)
-        _check_selections("population", self.population, known)
+        check_selections("population", self.population, known)
         for number, stream in enumerate(self.streams, 1):
-            _check_selections(f"streams.{number}", stream, known)
+            check_selections(f"streams.{number}", stream, known)
         for name, concept in self.concepts.items():
             for effect in concept.lab.effects if concept.lab else ():
-                _check_selections(f"concepts.{name}", effect, known)
+                check_selections(f"concepts.{name}", effect, known)
+        for table in ("traits", "phrases"):
+            for name, phrase in getattr(self, table).items():
+                check_selections(f"{table}.{name}", [("texts", phrase)], known)
+        for name, note in self.notes.items():
+            for sentence in note.sentences():
+                check_selections(f"notes.{name}", sentence, known)
         return self
 
     @model_validator(mode="after")
     def _check_concepts(self) -> Self:
-        known = [*self.concepts, *self.pools]
-        _refuse_repeats("concept or pool", known)
+        known = [*self.concepts, *self.pools, *self.notes]
+        _refuse_repeats("name", [*known, *self.traits, *self.phrases])
         _refuse_repeats("concept id", [c.id for c in self.concepts.values() if c.id])
         if sum(pool.size for pool in self.pools.values()) > MAX_CONCEPTS:
             raise ValueError(f"the pools hold over {MAX_CONCEPTS:,} concepts. Shrink them.")
         for number, stream in enumerate(self.streams, 1):
             for name in stream.records:
-                _require(f"streams.{number}", "concept or pool", name, known)
+                require(f"streams.{number}", "concept, pool or note", name, known)
         if self.most_records() > MAX_RECORDS:
             raise ValueError(f"a person could have over {MAX_RECORDS:,} records. Lower the rates.")
         above: list[str] = []
         for name, concept in self.concepts.items():
             if concept.parent is not None:
-                _require(f"concepts.{name}", "earlier concept", concept.parent, above)
+                require(f"concepts.{name}", "earlier concept", concept.parent, above)
             above.append(name)
         return self
-
-
-def _check_selections(where: str, section: Section, groups: list[str]) -> None:
-    for key, value in section:
-        if key == "after":
-            _require(where, "group", value, groups)
-        elif isinstance(value, dict) and key != "records":
-            for selection in value:
-                for name, _ in terms(selection):
-                    _require(where, "earlier group", name, groups)
-
-
-def _require(where: str, kind: str, name: str, known: list[str]) -> None:
-    if name not in known:
-        raise ValueError(f"{where}: there is no {kind} {name!r}. {suggest(name, known)}")
 
 
 def _refuse_repeats(kind: str, names: Iterable[object]) -> None:

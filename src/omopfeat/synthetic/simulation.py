@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from omopfeat.synthetic.events import Events, Visits, draw_events
 from omopfeat.synthetic.labs import Labs
+from omopfeat.synthetic.notes import Writer
 from omopfeat.synthetic.people import Array, People, day_number
 from omopfeat.synthetic.scenario import Scenario
 from omopfeat.synthetic.vocabulary import LOCAL, Vocabulary
@@ -77,6 +78,8 @@ class Simulation:
             ),
         )
         yield from self._event_tables(people, visits, visit_ids, events, rng)
+        if self._scenario.notes:
+            yield "note", self._notes(people, visits, visit_ids, events, rng)
 
     def _people_tables(self, people: People) -> Rows:
         birth = people.birth.astype("datetime64[D]")
@@ -142,6 +145,36 @@ class Simulation:
             if domain == "measurement":
                 columns |= self._labs.columns(people, person, day, events.concept[rows], rng)
             yield table, _table(**columns)
+
+    def _notes(
+        self,
+        people: People,
+        visits: Visits,
+        visit_ids: Array,
+        events: Events,
+        rng: np.random.Generator,
+    ) -> pa.Table:
+        vocabulary, writer = self._vocabulary, Writer(self._scenario, people, rng)
+        rows = (vocabulary.domains == "note")[events.concept]
+        visit, kind = events.visit[rows], events.concept[rows]
+        person, day = visits.person[visit], visits.day[visit]
+        titles, texts = np.empty((2, len(kind)), object)
+        for name, note in self._scenario.notes.items():
+            own = kind == vocabulary.position[name]
+            titles[own], texts[own] = note.title, writer.write(note, person[own], day[own])
+        return _table(
+            note_id=self._new_ids("note", len(kind)),
+            person_id=people.ids[person],
+            note_date=day,
+            note_type_concept_id=EHR,
+            note_class_concept_id=vocabulary.ids[kind],
+            note_title=pa.array(titles, pa.string()),
+            note_text=pa.array(texts, pa.string()),
+            encoding_concept_id=0,
+            language_concept_id=0,
+            visit_occurrence_id=visit_ids[visit],
+            note_source_value=vocabulary.source_values.take(kind),
+        )
 
     def _new_ids(self, table: str, count: int) -> Array:
         self._issued[table] += count

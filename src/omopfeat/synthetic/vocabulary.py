@@ -1,9 +1,7 @@
 """A scenario's concepts, and the vocabulary tables that describe them."""
 
 import csv
-import itertools
-import math
-import zlib
+import functools
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
@@ -14,9 +12,11 @@ import pyarrow as pa
 from omopfeat.errors import InputError
 from omopfeat.resources import folder
 from omopfeat.study.section import suggest
-from omopfeat.synthetic.scenario import Concept, Lab, Pool, Scenario
+from omopfeat.synthetic.pools import pool_concepts
+from omopfeat.synthetic.scenario import Concept, Scenario
 
-LOCAL = "Synthetic"
+LOCAL, ATC = "Synthetic", "ATC"
+ATC_CLASSES = {1: "ATC 1st", 3: "ATC 2nd", 4: "ATC 3rd", 5: "ATC 4th", 7: "ATC 5th"}  # by length
 FIRST_LOCAL_ID = 2_000_000_001
 VALID = {"valid_start_date": date(1970, 1, 1), "valid_end_date": date(2099, 12, 31)}
 REVERSE = {"Maps to": "Mapped from", "Is a": "Subsumes"}
@@ -32,10 +32,10 @@ class Vocabulary:
     """
 
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
-        self.concepts = dict(scenario.concepts)
-        codes = _spare_icd_codes(scenario)
-        for name, pool in scenario.pools.items():
-            self.concepts |= _members(name, pool, codes)
+        self.concepts = scenario.concepts | pool_concepts(scenario)
+        # A kind of note is recorded at visits like a concept, and is its notes' class.
+        for name, note in scenario.notes.items():
+            self.concepts[name] = Concept.model_construct(name=note.title, domain="note")
         self.position = {key: position for position, key in enumerate(self.concepts)}
 
         self._rows: dict[tuple[str, str], Row] = {}
@@ -43,6 +43,10 @@ class Vocabulary:
             for row in csv.DictReader(file):
                 self._add(**{**row, "concept_id": int(row["concept_id"])})
         self._check(scenario)
+        self._parents: dict[str, list[str]] = {}
+        self._classes: dict[str | None, str] = {}
+        for key, concept in self.concepts.items():
+            self._place(key, concept)
         codings = [
             self._coding(key, concept, icd10)
             for icd10 in (False, True)
@@ -67,12 +71,12 @@ class Vocabulary:
         links = {
             "Maps to": [
                 *zip(self.source_ids.tolist(), ids, strict=True),
-                *((row["concept_id"],) * 2 for row in rows if row["standard_concept"]),
+                *((row["concept_id"],) * 2 for row in rows if row["standard_concept"] == "S"),
             ],
             "Is a": [
-                (self.id(key), self.id(concept.parent))
-                for key, concept in self.concepts.items()
-                if concept.parent
+                (self._node(key), self._node(parent))
+                for key, parents in self._parents.items()
+                for parent in parents
             ],
         }
         links |= {REVERSE[name]: [(b, a) for a, b in pairs] for name, pairs in links.items()}
@@ -87,7 +91,7 @@ class Vocabulary:
             "concept_synonym": [
                 {"concept_id": self.id(key), "concept_synonym_name": name, "language_concept_id": 0}
                 for key, concept in self.concepts.items()
-                for name in dict.fromkeys((concept.name, *concept.synonyms))
+                for name in concept.names
             ],
             "relationship": [
                 {
@@ -125,8 +129,31 @@ class Vocabulary:
 
     def _add(self, **row: Any) -> Row:
         standard = row["vocabulary_id"] not in ("None", "ICD9CM", "ICD10CM")
-        row["standard_concept"] = "S" if standard else None
+        row["standard_concept"] = "C" if row["vocabulary_id"] == ATC else "S" if standard else None
         return self._rows.setdefault((row["vocabulary_id"], row["concept_code"]), row)
+
+    def _node(self, key: str) -> int:
+        """The id of a concept or of an ATC class, whose codes alone start with a capital."""
+        return self.id(key, ATC if key[0].isupper() else LOCAL)
+
+    def _place(self, key: str, concept: Concept) -> None:
+        """Settle a concept's class and parents, and add the ATC classes above it."""
+        inherited = self._classes.get(concept.parent, LOCAL)
+        inherited = "Clinical Drug" if inherited == "Ingredient" else inherited
+        self._classes[key] = concept.concept_class or ("Ingredient" if concept.atc else inherited)
+        above: list[str] = []
+        for length, level in ATC_CLASSES.items() if concept.atc else ():
+            code = str(concept.atc)[:length]
+            self._add(
+                concept_id=None,
+                concept_name=f"Drug class {code}",
+                domain_id="Drug",
+                vocabulary_id=ATC,
+                concept_class_id=level,
+                concept_code=code,
+            )
+            self._parents[code], above = above, [code]
+        self._parents[key] = [concept.parent, *above] if concept.parent else above
 
     def _coding(self, key: str, concept: Concept, icd10: bool) -> tuple[Row, Row]:
         """The source and the standard concept of an event, in one of the two eras."""
@@ -135,7 +162,7 @@ class Vocabulary:
             "concept_name": concept.name,
             "domain_id": concept.domain.title(),
             "vocabulary_id": LOCAL,
-            "concept_class_id": LOCAL,
+            "concept_class_id": self._classes[key],
             "concept_code": key,
         }
         if icd10 and concept.icd10 and concept.icd10_domain:
@@ -149,45 +176,20 @@ class Vocabulary:
         return self._add(**row), standard
 
     def _ancestors(self) -> Iterator[Row]:
+        @functools.cache
+        def above(key: str) -> dict[str, set[int]]:
+            """The lengths of the paths from a concept up to each of its ancestors."""
+            paths = {key: {0}}
+            for parent in self._parents.get(key, ()):
+                for ancestor, lengths in above(parent).items():
+                    paths.setdefault(ancestor, set()).update(length + 1 for length in lengths)
+            return paths
+
         for (vocabulary, code), row in self._rows.items():
-            above = code if vocabulary == LOCAL else None
-            levels = 0
-            while above is not None:
+            for ancestor, lengths in above(code).items() if vocabulary in (LOCAL, ATC) else ():
                 yield {
-                    "ancestor_concept_id": self.id(above),
+                    "ancestor_concept_id": self._node(ancestor),
                     "descendant_concept_id": row["concept_id"],
-                    "min_levels_of_separation": levels,
-                    "max_levels_of_separation": levels,
+                    "min_levels_of_separation": min(lengths),
+                    "max_levels_of_separation": max(lengths),
                 }
-                above = self.concepts[above].parent if above in self.concepts else None
-                levels += 1
-
-
-def _members(name: str, pool: Pool, codes: Iterator[tuple[str, str]]) -> dict[str, Concept]:
-    """A pool's own concept, and after it the members below it."""
-    title = f"Synthetic {name.replace('_', ' ')}"
-    members = {name: Concept(name=title, domain=pool.domain)}
-    for number in range(1, pool.size + 1):
-        key = f"{name}-{number}"
-        details: Row = {}
-        if pool.domain == "condition":
-            details["icd9"], details["icd10"] = next(codes)
-        if pool.domain == "measurement":
-            median = 5 + zlib.crc32(key.encode()) % 200
-            bounds = (round(median / math.exp(0.4), 1), round(median * math.exp(0.4), 1))
-            details["lab"] = Lab(unit="mg/dL", median=median, spread=0.25, range=bounds)
-        members[key] = Concept(name=f"{title} {number}", domain=pool.domain, parent=name, **details)
-    return members
-
-
-def _spare_icd_codes(scenario: Scenario) -> Iterator[tuple[str, str]]:
-    """Pairs of ICD-shaped codes, outside neoplasms and the categories that the scenario names."""
-    named = {(code or "")[:3] for c in scenario.concepts.values() for code in (c.icd9, c.icd10)}
-
-    def codes(categories: list[str]) -> Iterator[str]:
-        spare = [category for category in categories if category not in named]
-        return itertools.cycle(f"{category}.{k:02}" for k in range(100) for category in spare)
-
-    icd9 = [str(number) for number in range(240, 740)]
-    icd10 = [f"{letter}{number:02}" for number in range(100) for letter in "EFGHIJKLMN"]
-    return zip(codes(icd9), codes(icd10), strict=True)
