@@ -1,10 +1,11 @@
 {# One row for each entry, concept and level with events in any window: the records or days in all
    windows together, and words that pack the counts of each window. A level is the id of an answer
-   concept, or 0. #}
+   concept, or 0. With `scans`, events are first linked to features, which `concept_id` numbers. #}
 {% import 'macros/cdm.sql' as m %}
 {% import 'macros/levels.sql' as lab %}
+{% import 'macros/scans.sql' as s %}
 {% call(entries, entry) db.per_entry(given('entries'), columns, indexed) %}
-{% set feature %}{{ entry }}concept_id{% if domain.has_levels %}, level{% endif %}{% endset %}
+{% set feature %}{{ entry }}concept_id{% if 'level' in columns %}, level{% endif %}{% endset %}
 SELECT {{ feature }},
 {% for weights in packing.weights %}
     SUM({{ db.by_span('day' | safe, spans.edges, weights) }}) AS word_{{ loop.index0 }},
@@ -18,6 +19,13 @@ FROM (
 SELECT {{ feature }}, day, CAST(COUNT(*) AS INTEGER) AS records
 FROM (
 {% endif %}
+{% for scan in scans %}
+    SELECT e.entry, {{ s.feature(scan) }} AS concept_id, t.event_date - e.index_date AS day
+    {{ s.records(cdm, scan, entries, given) }} AND {{ m.in_spans(spans) }}
+{% if not loop.last %}
+    UNION ALL
+{% endif %}
+{% else %}
     SELECT e.entry, COALESCE(t.concept_id, 0) AS concept_id,
 {% if domain.has_levels %}
         CAST({{ lab.level(levels, with_ranges) }} AS BIGINT) AS level,
@@ -34,6 +42,7 @@ FROM (
 {% if only is not none %}
         AND t.concept_id IN ({{ only }})
 {% endif %}
+{% endfor %}
 {% if by_day %}
 ) AS events
 GROUP BY {{ feature }}, day

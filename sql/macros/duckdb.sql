@@ -15,6 +15,15 @@ TRY_CAST({{ text }} AS DOUBLE)
 regexp_matches({{ text }}, {{ pattern }})
 {%- endmacro %}
 
+{% macro quotient(dividend, divisor) -%}
+{{ dividend }} // {{ divisor }}
+{%- endmacro %}
+
+{# In a select list, it repeats the row for each whole number from first to last. #}
+{% macro series(first, last) -%}
+unnest(generate_series({{ first }}, {{ last }}))
+{%- endmacro %}
+
 {# One of the choices: the first for a value below every edge, the next from the first edge on. #}
 {% macro by_span(value, edges, choices) -%}
 CASE{% for edge in edges %} WHEN {{ value }} < {{ edge }} THEN {{ choices[loop.index0] }}{% endfor %} ELSE {{ choices[-1] }} END

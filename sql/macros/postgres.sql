@@ -25,6 +25,15 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 ({{ text }} ~ {{ pattern }})
 {%- endmacro %}
 
+{% macro quotient(dividend, divisor) -%}
+{{ dividend }} / {{ divisor }}
+{%- endmacro %}
+
+{# In a select list, it repeats the row for each whole number from first to last. #}
+{% macro series(first, last) -%}
+generate_series({{ first }}, {{ last }})
+{%- endmacro %}
+
 {# One of the choices: the first for a value below every edge, the next from the first edge on. #}
 {% macro by_span(value, edges, choices) -%}
 (ARRAY[{{ choices }}])[width_bucket({{ value }}, ARRAY[{{ edges }}]) + 1]

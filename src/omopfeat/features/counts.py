@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,9 @@ from omopfeat.cdm.domains import LEVELS, Domain
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.features.assembly import Cells, Chunk, Rows
-from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix
+from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix, complete, no_features
 from omopfeat.features.packing import USUAL_BITS, WORD_BITS, Packing
+from omopfeat.features.scans import Scan, given_links
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study.windows import Spans, Window
@@ -31,33 +33,36 @@ SCANNING_CHUNK_ENTRIES = 100_000
 """Where each chunk costs a scan of a whole table, only memory limits its size."""
 LEVEL_NAMES = {flags[0]: name for name, flags in LEVELS.items()}
 
+Given = Mapping[str, pa.Table]
+
 
 @dataclass(frozen=True)
 class Counting:
-    """What to count. `only` limits each domain to some concepts."""
+    """What to count."""
 
     domains: Sequence[Domain]
+    """Those whose plain concepts are features."""
     windows: Mapping[str, Window]
     count: str
     excluded: Mapping[Domain, Matched]
     ranges: pd.DataFrame | None = None
+    tables: Sequence[Domain] = ()
+    """All of the study's domains, which roll-ups, the grid and divisors read."""
+    rollups: Sequence[str] = ()
+    grid: bool = False
+    related: frozenset[int] | None = None
+    """The concepts that the ontology filter keeps."""
     only: Mapping[str, Sequence[int]] | None = None
+    """The plain concepts that a model takes from each domain."""
+    wanted: Sequence[tuple[str, str]] | None = None
+    """The domain and key of each of a model's other features."""
 
     @property
     def spans(self) -> Spans:
         return Spans.of(self.windows.values())
 
-    def fetch(
-        self, cdm: Cdm, domain: Domain, entries: Mapping[str, pa.Table], packing: Packing
-    ) -> Rows:
-        """The rows of features/counts.sql."""
-        columns = {
-            "concept_id": "i8",
-            **({"level": "i8"} if domain.has_levels else {}),
-            **dict.fromkeys(packing.words, "f8"),
-            **({"records": "i4"} if self.count == "days" else {}),
-            "total": "i4",
-        }
+    def fetch(self, cdm: Cdm, domain: Domain, entries: Given, packing: Packing) -> Rows:
+        """The rows of features/counts.sql for a domain's own concepts."""
         with_ranges = domain.has_levels and self.ranges is not None
         given = dict(entries)
         needed = []
@@ -68,15 +73,14 @@ class Counting:
             given["ranges"] = pa.Table.from_pandas(self.ranges, preserve_index=False)
         if domain in self.excluded:
             needed += ["source_concept_id", "source_value", "value_as_number"]
-        query = cdm.query(
-            "features/counts.sql",
+        return self.query(
+            cdm,
             given,
+            packing,
+            domain.has_levels,
+            scans=(),
             domain=domain,
             events=cdm.events(domain, *needed),
-            columns=columns,
-            packing=packing,
-            by_day=self.count == "days",
-            spans=self.spans,
             levels=LEVELS,
             excluded=self.excluded.get(domain),
             only=None if self.only is None else self.only[domain.name],
@@ -84,43 +88,104 @@ class Counting:
             # Entry by entry, the ranges would be read again for each.
             indexed=cdm.lookup(domain) is Lookup.INDEX and not with_ranges,
         )
+
+    def query(
+        self, cdm: Cdm, given: Given, packing: Packing, has_levels: bool, **values: Any
+    ) -> Rows:
+        columns = {
+            "concept_id": "i8",
+            **({"level": "i8"} if has_levels else {}),
+            **dict.fromkeys(packing.words, "f8"),
+            **({"records": "i4"} if self.count == "days" else {}),
+            "total": "i4",
+        }
+        values |= {"packing": packing, "by_day": self.count == "days", "spans": self.spans}
+        query = cdm.query("features/counts.sql", given, columns=columns, **values)
         return cdm.session.fetch_counts(query, columns)
 
 
 def count_concepts(cdm: Cdm, rows: pd.DataFrame, counting: Counting) -> dict[str, FeatureMatrix]:
     """A matrix for each window, with a column for every concept and level that occurs in it."""
-    bounds = _chunk_bounds(cdm, counting.domains, len(rows))
     tallies: list[tuple[str, int, int]] = []
 
-    def count(chunk: tuple[int, int]) -> Chunk:
-        entries = given_entries(rows.iloc[slice(*chunk)])
-        for bits in (USUAL_BITS, WORD_BITS):
-            packing = Packing.of(counting.spans, bits)
-            sources = [counting.fetch(cdm, domain, entries, packing) for domain in counting.domains]
-            if not any(packing.overflows(source["total"]) for source in sources):
-                break
+    def fetch(entries: Given, packing: Packing) -> list[Rows]:
+        return [counting.fetch(cdm, domain, entries, packing) for domain in counting.domains]
+
+    def tally(sources: Sequence[Rows]) -> None:
         for domain, source in zip(counting.domains, sources, strict=True):
             records = source.get("records", source["total"])
             unmapped = records[source["concept_id"] == 0]
             tallies.append((domain.name, int(unmapped.sum()), int(records.sum())))
+
+    bounds = chunk_bounds(cdm, counting.domains, len(rows))
+    with step("Counting concepts", len(bounds)) as advance:
+        cells = _count(cdm, rows, counting, bounds, fetch, advance, tally)
+        columns = _describe(cdm, counting.domains, cells.features)
+        matrices = _matrices(cdm, rows, counting, cells, columns)
+    _report_unmapped(cdm, counting.domains, tallies)
+    return matrices
+
+
+def count_linked(
+    cdm: Cdm,
+    rows: pd.DataFrame,
+    counting: Counting,
+    scans: Sequence[Scan],
+    features: pd.DataFrame,
+    title: str,
+) -> dict[str, FeatureMatrix]:
+    """The same for the `features` that the scans link records to, indexed by their numbers."""
+    if not scans:
+        return dict.fromkeys(counting.windows, no_features(rows))
+
+    def fetch(entries: Given, packing: Packing) -> list[Rows]:
+        given = {**entries, **given_links(scans)}
+        # Entry by entry, the links would be read again for each.
+        return [counting.query(cdm, given, packing, False, scans=scans, indexed=False)]
+
+    bounds = chunk_bounds(cdm, [scan.domain for scan in scans], len(rows))
+    with step(title, len(bounds)) as advance:
+        cells = _count(cdm, rows, counting, bounds, fetch, advance)
+        return _matrices(cdm, rows, counting, cells, features.loc[cells.features[:, 1]])
+
+
+def _count(
+    cdm: Cdm,
+    rows: pd.DataFrame,
+    counting: Counting,
+    bounds: Sequence[tuple[int, int]],
+    fetch: Callable[[Given, Packing], list[Rows]],
+    advance: Callable[[], None],
+    tally: Callable[[Sequence[Rows]], None] = lambda _: None,
+) -> Cells:
+    def count(chunk: tuple[int, int]) -> Chunk:
+        entries = given_entries(rows.iloc[slice(*chunk)])
+        for bits in (USUAL_BITS, WORD_BITS):
+            packing = Packing.of(counting.spans, bits)
+            sources = fetch(entries, packing)
+            if not any(packing.overflows(source["total"]) for source in sources):
+                break
+        tally(sources)
         advance()
         return Chunk.of(sources, chunk[1] - chunk[0], packing)
 
+    return Cells(concurrently(cdm.session, count, bounds))
+
+
+def _matrices(
+    cdm: Cdm, rows: pd.DataFrame, counting: Counting, cells: Cells, columns: pd.DataFrame
+) -> dict[str, FeatureMatrix]:
     def finish(window: int) -> FeatureMatrix:
         matrix, used = cells.matrix(window)
         if counting.count == "present":
             matrix.data.fill(1)
         return FeatureMatrix(matrix, rows, columns[used].reset_index(drop=True))
 
-    with step("Counting concepts", len(bounds)) as advance:
-        cells = Cells(concurrently(cdm.session, count, bounds))
-        columns = _describe(cdm, counting.domains, cells.features)
-        matrices = concurrently(cdm.session, finish, range(len(counting.windows)))
-    _report_unmapped(cdm, counting.domains, tallies)
+    matrices = concurrently(cdm.session, finish, range(len(counting.windows)))
     return dict(zip(counting.windows, matrices, strict=True))
 
 
-def _chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tuple[int, int]]:
+def chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tuple[int, int]]:
     scans = Lookup.SCAN in [cdm.lookup(domain) for domain in domains]
     rounds = entries / (SCANNING_CHUNK_ENTRIES if scans else CHUNK_ENTRIES) / cdm.session.workers
     chunks = min(math.ceil(rounds) * cdm.session.workers, math.ceil(entries / SMALLEST_CHUNK))
@@ -142,7 +207,7 @@ def _describe(cdm: Cdm, domains: Sequence[Domain], features: NDArray[np.int64]) 
         "level": level_key,
         "name": name.mask(level != 0, name + ": " + level_name),
     }
-    return pd.DataFrame(columns).astype(COLUMN_TYPES)
+    return complete(pd.DataFrame(columns).astype(COLUMN_TYPES))
 
 
 def _report_unmapped(

@@ -31,17 +31,27 @@ class FeatureMatrix:
     columns: pd.DataFrame
 
     def __post_init__(self) -> None:
-        missing = {
-            name: pd.Series(value, self.columns.index, dtype)
-            for name, (value, dtype) in OPTIONAL_COLUMNS.items()
-            if name not in self.columns
-        }
-        object.__setattr__(self, "columns", self.columns.assign(**missing))
+        object.__setattr__(self, "columns", complete(self.columns))
 
     def select(self, keep: ArrayLike) -> "FeatureMatrix":
         """The columns where `keep` is true."""
         at = np.flatnonzero(keep)
         return FeatureMatrix(self.X[:, at], self.rows, self.columns.iloc[at].reset_index(drop=True))
+
+
+def complete(columns: pd.DataFrame) -> pd.DataFrame:
+    """The description of some features, with the `OPTIONAL_COLUMNS` that it lacks."""
+    missing = {
+        name: pd.Series(value, columns.index, dtype)
+        for name, (value, dtype) in OPTIONAL_COLUMNS.items()
+        if name not in columns
+    }
+    return columns.assign(**missing) if missing else columns
+
+
+def no_features(rows: pd.DataFrame) -> FeatureMatrix:
+    columns = pd.DataFrame(columns=list(COLUMN_TYPES)).astype(COLUMN_TYPES)
+    return FeatureMatrix(sparse.csr_matrix((len(rows), 0), dtype=np.float32), rows, columns)
 
 
 def side_by_side(matrices: Sequence[FeatureMatrix]) -> FeatureMatrix:

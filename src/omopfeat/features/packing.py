@@ -55,4 +55,4 @@ class Packing:
         if (field := self.fields[window]) is None:
             return total
         word, shift = field
-        return (words[word] >> shift) & (2**self.bits - 1)
+        return np.asarray((words[word] >> shift) & (2**self.bits - 1))

@@ -33,6 +33,7 @@ LONG_FORM = pa.schema(
         "level": pa.string(),
         "value": pa.float64(),
         "name": pa.string(),
+        "bin": pa.int64(),  # only where there is a grid
     }
 )
 ENTRIES_AT_ONCE = 10_000
@@ -78,12 +79,14 @@ def _write(matrices: Matrices, folder: Path) -> None:
     ):
         rows = matrices.entries.astype({"index_date": "date32[pyarrow]"})
         pq.write_table(pa.Table.from_pandas(rows).replace_schema_metadata(), entries)
+        has_grid = any(matrix.columns["bin"].notna().any() for matrix in matrices.values())
         # Text is handed over as dictionaries, which is quick, and read back as plain text.
         coded = pa.schema(
             field.with_type(pa.dictionary(pa.int32(), field.type))
             if field.type == pa.string()
             else field
             for field in LONG_FORM
+            if has_grid or field.name != "bin"
         )
         with pq.ParquetWriter(features, coded, store_schema=False) as writer:
             for columns in _long_form(matrices):
@@ -93,9 +96,13 @@ def _write(matrices: Matrices, folder: Path) -> None:
 def _long_form(matrices: Mapping[str, FeatureMatrix]) -> Iterator[dict[str, pa.Array]]:
     for window, matrix in matrices.items():
         entries = given_entries(matrix.rows)["entries"].select(["person_id", "index_date"])
-        described = pa.Table.from_pandas(matrix.columns.assign(window=window))
+        described = pa.Table.from_pandas(
+            matrix.columns.assign(window=window).filter(LONG_FORM.names)
+        )
         columns = {
-            name: column if name == "concept_id" else column.cast(pa.string()).dictionary_encode()
+            name: column
+            if pa.types.is_integer(column.type)
+            else column.cast(pa.string()).dictionary_encode()
             for name, column in zip(described.column_names, described.columns, strict=True)
         }
         for start in range(0, len(entries), ENTRIES_AT_ONCE):
