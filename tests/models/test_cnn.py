@@ -23,6 +23,7 @@ from tests.pages import DOCS, blocks
 
 torch = pytest.importorskip("torch")
 
+from omopfeat.models.cnn.adadelta import Adadelta  # noqa: E402
 from omopfeat.models.cnn.network import Network, train  # noqa: E402
 from tests.models.grids import DenseNetwork, claims, timing_only  # noqa: E402
 
@@ -68,6 +69,16 @@ def test_outputs_and_gradients_equal_those_of_a_dense_conv2d(small, settings):
         torch.nn.functional.cross_entropy(output, torch.tensor(y).long()).backward()
     for pair in zip(ours.parameters(), dense.parameters(), strict=True):
         torch.testing.assert_close(*(parameter.grad for parameter in pair))
+
+
+def test_adadelta_takes_the_same_steps_as_pytorchs():
+    ours, theirs = (torch.zeros(50, requires_grad=True) for _ in range(2))
+    optimisers = Adadelta([ours], 0.5), torch.optim.Adadelta([theirs], 0.5, rho=0.95, eps=1e-7)
+    for gradient in np.random.default_rng(0).normal(size=(100, 50)) * np.logspace(-6, 1, 50):
+        ours.grad = theirs.grad = torch.tensor(gradient, dtype=torch.float32)
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-8)
 
 
 def test_the_papers_scaling_divides_each_cell_by_its_largest_value(small):

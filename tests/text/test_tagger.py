@@ -162,6 +162,14 @@ def test_annotated_tokens_are_cut_as_notes_are():
     assert entities == [Entity(2, 6, "D")]
 
 
+def test_an_accent_reads_the_same_as_one_character_or_two():
+    from omopfeat.text.tagger.network import Forms
+
+    forms = Forms(["Sm\u00e4rta", "Sma\u0308rta"], {"sm\u00e4rta": 1})
+    assert forms.word.tolist() == [1, 1]
+    assert all(torch.equal(*values) for values in vars(forms).values())
+
+
 def test_a_long_sentence_is_never_cut_inside_an_entity():
     entities = [Entity(LONGEST - 1, LONGEST + 2, "D"), Entity(LONGEST + 5, LONGEST + 6, "D")]
     parts = list(in_parts(list(range(LONGEST + 10)), entities))

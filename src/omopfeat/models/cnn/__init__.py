@@ -1,1 +1,1 @@
-"""The temporal CNN. Only `network` imports PyTorch, and only training needs it."""
+"""The temporal CNN. Only training imports PyTorch."""

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats, Positions
+from omopfeat.models.cnn.adadelta import Adadelta
 from omopfeat.models.cnn.step import POOL, Convolution, Layout
 from omopfeat.models.workers import check_stop
 from omopfeat.study.cnn import CNNSettings
@@ -143,7 +144,7 @@ def train(
         for epoch in range(1, settings.epochs + 1):
             network.train()
             for batch in _batches(network.random.permutation(rows), settings.batch_size):
-                optimiser.zero_grad()
+                network.zero_grad()
                 torch.autograd.backward(loss(batch) / settings.batch_size)
                 if settings.penalty:
                     network.penalise(settings.penalty / math.sqrt(len(rows)))
@@ -169,10 +170,9 @@ def _batches(rows: Positions, size: int) -> list[Positions]:
     return np.split(rows, range(size, len(rows), size))
 
 
-def _optimiser(network: Network, settings: CNNSettings) -> torch.optim.Optimizer:
-    if settings.optimiser == "adadelta":  # with Keras's constants
-        rate = settings.learning_rate or 1.0
-        return torch.optim.Adadelta(network.parameters(), rate, rho=0.95, eps=1e-7)
+def _optimiser(network: Network, settings: CNNSettings) -> Adadelta | torch.optim.Adam:
+    if settings.optimiser == "adadelta":
+        return Adadelta(network.parameters(), settings.learning_rate or 1.0)
     return torch.optim.Adam(network.parameters(), settings.learning_rate or 0.001, fused=True)
 
 

@@ -6,6 +6,7 @@ Counting needs one pass over the notes, and gives the same vectors every time.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ _DIGIT = re.compile(r"\d")
 
 def word_of(token: str) -> str:
     """The form in which a token is looked up. No number survives it."""
-    return _DIGIT.sub("0", token.casefold())
+    return _DIGIT.sub("0", unicodedata.normalize("NFKC", token).casefold())
 
 
 @dataclass(frozen=True, eq=False)

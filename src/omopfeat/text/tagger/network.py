@@ -1,6 +1,7 @@
 """The BiLSTM: from a batch of sentences to a score for each token and label."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -26,6 +27,7 @@ class Forms:
     """All that the network knows of each distinct token, by its position in `forms`."""
 
     def __init__(self, forms: Sequence[str], words: dict[str, int]) -> None:
+        forms = [unicodedata.normalize("NFKC", form) for form in forms]
         self.word = torch.tensor([words.get(word_of(form), 0) for form in forms])
         self.bytes = torch.from_numpy(np.array([_bytes(form) for form in forms]))
         self.pieces = torch.from_numpy(np.array([_pieces(form) for form in forms]))
