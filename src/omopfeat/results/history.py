@@ -16,11 +16,16 @@ PERIOD = ["subject_id", "cohort_start_date", "cohort_end_date"]
 KEPT_TABLES = ("cohort_history", "score_history", "drift")
 
 
+def is_unmade(warehouse: Warehouse) -> bool:
+    """Whether the results go to a file that does not exist. Writing would make it."""
+    path = getattr(warehouse.results, "path", None)
+    return path is not None and not path.exists()
+
+
 @contextmanager
 def reading_if_any(warehouse: Warehouse) -> Iterator[Store | None]:
     """`reading`, which also takes a results file that is yet to be made for an empty one."""
-    path = getattr(warehouse.results, "path", None)
-    if warehouse.results is not warehouse.database and path and not path.exists():
+    if is_unmade(warehouse) and warehouse.results is not warehouse.database:
         yield None
         return
     with reading(warehouse) as store:

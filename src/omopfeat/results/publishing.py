@@ -53,8 +53,9 @@ class Candidate:
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr(sorted(self.about.items())).encode())
-        for table in (self.cohort, self.scores):
-            digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+        for table in (self.cohort, self.scores, self.drift):
+            if table is not None:
+                digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
         return digest.hexdigest()
 
 
@@ -151,7 +152,8 @@ class Slot:
 @contextmanager
 def opened(warehouse: Warehouse, target: Target) -> Iterator[tuple[Store | None, Slot]]:
     """A transaction that has the cohort id to itself, or only reads if this is a dry run."""
-    if target.dry_run:
+    is_mistyped = history.is_unmade(warehouse) and warehouse.results is warehouse.database
+    if target.dry_run or is_mistyped:  # reading says that the file is missing, and makes none
         with history.reading_if_any(warehouse) as store:
             yield store, Slot(store, target)
         return

@@ -5,7 +5,7 @@ an answer, a range's test or unit, or in a code set. Before scoring, each id is 
 one that the database at hand gives to that vocabulary and code.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -36,31 +36,39 @@ def mentioned(columns: pd.DataFrame, ranges: pd.DataFrame | None, study: Study) 
     return sorted(int(i) for i in ids if not 0 <= i < FIRST_LOCAL_CONCEPT)
 
 
-def codes_of(cdm: Cdm, ids: Iterable[int]) -> dict[int, Code]:
-    """The vocabulary and code of those concepts that have both."""
-    known = vocabulary.describe(cdm, list(ids))[["vocabulary_id", "concept_code"]].dropna()
-    codes = {int(i): (name.strip(), code.strip()) for i, name, code in known.itertuples()}
-    return {i: code for i, code in sorted(codes.items()) if all(code)}
+def portable_codes(cdm: Cdm, ids: Iterable[int]) -> dict[int, Code]:
+    """The vocabulary and code of those concepts that have both, and share them with no other."""
+    codes = _codes(cdm, ids)
+    holders = _sole_holders(cdm, codes.values())
+    return {concept: code for concept, code in codes.items() if code in holders}
 
 
 def exchange(cdm: Cdm, ids: list[int], saved: Mapping[int, Code], at_home: bool) -> Exchange:
     """A code must name one concept on both sides. Only at home can the id itself decide."""
-    if not ids:
-        return {}
-    alike = vocabulary.by_code(cdm, [(name.upper(), code.upper()) for name, code in saved.values()])
-    here = codes_of(cdm, sorted({*alike, *ids}))
-    holders = defaultdict(list)
-    for concept, code in here.items():
-        holders[code].append(concept)
-    uses = Counter(saved.values())
+    holders = _sole_holders(cdm, saved.values())
+    here = _codes(cdm, ids) if at_home and ids else {}
 
     def match(concept: int) -> int | None:
         code = saved.get(concept)
         if at_home and code in (None, here.get(concept)):
             return concept
-        return holders[code][0] if code and len(holders[code]) == uses[code] == 1 else None
+        return holders.get(code) if code else None
 
     return {concept: match(concept) for concept in ids}
+
+
+def _codes(cdm: Cdm, ids: Iterable[int]) -> dict[int, Code]:
+    known = vocabulary.describe(cdm, list(ids))[["vocabulary_id", "concept_code"]].dropna()
+    codes = {int(i): (name.strip(), code.strip()) for i, name, code in known.itertuples()}
+    return {i: code for i, code in sorted(codes.items()) if all(code)}
+
+
+def _sole_holders(cdm: Cdm, codes: Iterable[Code]) -> dict[Code, int]:
+    """The look-up ignores case, and codes such as UCUM's do not."""
+    alike = vocabulary.by_code(cdm, [(name.upper(), code.upper()) for name, code in codes])
+    found = _codes(cdm, alike) if alike else {}
+    holders = Counter(found.values())
+    return {code: concept for concept, code in found.items() if holders[code] == 1}
 
 
 def in_columns(columns: pd.DataFrame, ids: Exchange) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def package(
     codes = {}
     if local := local_concepts.mentioned(model.columns, ranges, study):
         with open_cdm(warehouse) as cdm:
-            codes = local_concepts.codes_of(cdm, local)
+            codes = local_concepts.portable_codes(cdm, local)
     shared = json.loads(json.dumps(_shareable(study.model_dump(exclude_none=True)), default=str))
     provenance = provenance | {"local_concepts": [[i, *code] for i, code in codes.items()]}
     return ModelFile(model, shared, metrics, provenance, ranges).to_bytes()

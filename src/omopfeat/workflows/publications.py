@@ -26,7 +26,8 @@ def rollback(
     warehouse: Warehouse, cohort_id: int, to: int | None = None, *, dry_run: bool = False
 ) -> Publication:
     """Publish an earlier version again, as a new one. By default, go one step further back."""
-    with opened(warehouse, Target(cohort_id, dry_run=dry_run)) as (store, slot):
+    target = Target(cohort_id, dry_run=dry_run or history.is_unmade(warehouse))
+    with opened(warehouse, target) as (store, slot):
         if store is None or slot.last is None:
             raise InputError(f"Cohort {cohort_id} was never published. Check --cohort-id.")
         earlier = _earlier(slot.records, cohort_id, to)

@@ -51,7 +51,7 @@ def score(
     loaded = load_model(model, warehouse)
     if population is None and index != "everyone":
         _check_own_cohort(loaded)
-    with open_for_scoring(warehouse, as_of) as cdm:
+    with open_for_scoring(warehouse, timing.as_of) as cdm:
         scorer = Scorer(cdm, loaded, icd=population.icd if population else None)
         fitted, study = scorer.model, scorer.study
         entries = find_population(cdm, population or study, timing)
@@ -111,7 +111,7 @@ def publish_baseline(
     timing = Timing(as_of, index, days)
     target = Target(cohort_id, cohort_table, keep, Limits(max_change), force, dry_run)
     over = version_in_force(warehouse, target)
-    with open_for_scoring(warehouse, as_of) as cdm:
+    with open_for_scoring(warehouse, timing.as_of) as cdm:
         entries = find_population(cdm, study, timing)
         rows = entries.rows
         codes = codesets.resolve(cdm, study, [rule.codes], entries.people)

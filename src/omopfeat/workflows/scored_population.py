@@ -29,6 +29,8 @@ class Timing:
     days: int | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.as_of, datetime.datetime):  # as schedulers and pandas hand it over
+            object.__setattr__(self, "as_of", self.as_of.date())
         if self.index not in INDEXES:
             raise InputError(f"--index is {self.index!r}. Choose from: {', '.join(INDEXES)}.")
         if self.index != "entry" and self.as_of is None:
