@@ -32,6 +32,7 @@ ICD = {
     ("condition", 13, "E878.8", 0): "icd9 E000-E999 E878-E879 E878 E878.8",
     ("condition", 12, "C78.7", 0): "icd10 C00-D49 C76-C80 C78 C78.7",
     ("measurement", 14, "C78.0", 0): "icd10 C00-D49 C76-C80 C78 C78.0",
+    ("condition", 0, "V76.2", 0): "icd9 V01-V91 V70-V82 V76 V76.2",
     ("observation", 15, None, 42): "icd9 V01-V91 V70-V82 V76 V76.2",
 }
 NOT_ICD = [

@@ -59,6 +59,11 @@ def icd_codings(cdm: Cdm, site: Icd, people: ArrayLike) -> list[IcdCoding]:
     found = []
     for coding in sorted((coding for coding, _ in candidates), key=lambda c: (c.domain, c.key)):
         code, systems = reader.read(coding)
+        # As in code sets: ICD-10-CM's V codes have seven characters, so a short dotted one is
+        # taken for the ICD-9 code that it spells.
+        is_dotted_v = code.startswith("V") and "." in coding.source_value
+        if len(systems) > 1 and is_dotted_v and ("icd9", code) in names:
+            systems = ["icd9"]
         if len(systems) > 1:
             raise InputError(
                 f"The source value {coding.source_value!r} can be ICD-9 or ICD-10, and nothing in "

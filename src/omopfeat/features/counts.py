@@ -137,11 +137,18 @@ def count_linked(
     """The same for the `features` that the scans link records to, indexed by their numbers."""
     if not scans:
         return dict.fromkeys(counting.windows, no_features(rows))
+    # Tables that share no feature are counted apart, which keeps the hash tables small.
+    shared = [scan for scan in scans if scan.spans_tables]
+    groups = [[scan] for scan in scans if not scan.spans_tables] + ([shared] if shared else [])
 
     def fetch(entries: Given, packing: Packing) -> list[Rows]:
-        given = {**entries, **given_links(scans)}
-        # Entry by entry, the links would be read again for each.
-        return [counting.query(cdm, given, packing, False, scans=scans, indexed=False)]
+        # Not indexed: entry by entry, the links would be read again for each.
+        return [
+            counting.query(
+                cdm, {**entries, **given_links(group)}, packing, False, scans=group, indexed=False
+            )
+            for group in groups
+        ]
 
     bounds = chunk_bounds(cdm, [scan.domain for scan in scans], len(rows))
     with step(title, len(bounds)) as advance:

@@ -33,6 +33,11 @@ class Scan:
         return self.links is not None and "coding" in self.links.column_names
 
     @property
+    def spans_tables(self) -> bool:
+        """Whether other tables' records can count towards the same features."""
+        return self.links is None or self.by_coding
+
+    @property
     def name(self) -> str:
         return f"{self.domain.name}_{'codings' if self.by_coding else 'concepts'}"
 
