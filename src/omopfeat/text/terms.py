@@ -94,7 +94,7 @@ def lemma_pos(texts: Texts, model: str = "en_core_web_sm") -> pa.Table:
 
     `model` is the name of an installed model, or the path of its folder.
     """
-    pipeline, strings = _spacy_model(model), as_strings(texts)
+    pipeline, strings = spacy_model(model), as_strings(texts)
     tables = [pa.table({"note": pa.array([], pa.int64()), "term": pa.array([], pa.string())})]
     with step("Tagging parts of speech", len(strings)) as advance:
 
@@ -115,7 +115,7 @@ def lemma_pos(texts: Texts, model: str = "en_core_web_sm") -> pa.Table:
 
 
 @cache
-def _spacy_model(model: str) -> Any:
+def spacy_model(model: str) -> Any:
     try:
         import spacy
     except ImportError:

@@ -1,0 +1,132 @@
+"""Fold n-grams that begin and end alike into expressions with alternatives and optional parts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from omopfeat.discovery.annotation import NONE
+from omopfeat.discovery.corpus import Corpus
+from omopfeat.discovery.notation import MOST_PATHS, Expression, Symbols, expand
+from omopfeat.discovery.search import Ngrams, fingerprints
+from omopfeat.text.scanning import Array
+
+MOST_MEMBERS = 8
+MATCH, MISMATCH, GAP = 2, -1, -1
+
+
+def align(one: Symbols, other: Symbols) -> list[tuple[int, int]]:
+    """Needleman-Wunsch: the pairs of positions at which a best global alignment has a match."""
+    if set(one).isdisjoint(other):
+        return []
+    score = [[GAP * j for j in range(len(other) + 1)]]
+    for i, symbol in enumerate(one, start=1):
+        above, row = score[-1], [GAP * i]
+        for j, theirs in enumerate(other):
+            paired = above[j] + (MATCH if symbol == theirs else MISMATCH)
+            row.append(max(paired, above[j + 1] + GAP, row[j] + GAP))
+        score.append(row)
+    i, j, matches = len(one), len(other), []
+    while i and j:
+        same = one[i - 1] == other[j - 1]
+        if score[i][j] == score[i - 1][j - 1] + (MATCH if same else MISMATCH):
+            i, j = i - 1, j - 1
+            matches += [(i, j)] * same
+        elif score[i][j] == score[i - 1][j] + GAP:
+            i -= 1
+        else:
+            j -= 1
+    return matches[::-1]
+
+
+def consolidate(members: Sequence[Symbols]) -> Expression:
+    """One expression that matches all `members`, which share their first and last symbols.
+
+    Symbols that align in every member stay as they are. What lies between two of those becomes a
+    choice, which is optional if a member has nothing there.
+    """
+    middles = [member[1:-1] for member in members]
+    shared = [[at] for at in range(len(middles[0]))]  # each one's position in each member
+    for middle in middles[1:]:
+        spine = tuple(middles[0][places[0]] for places in shared)
+        shared = [[*shared[i], j] for i, j in align(spine, middle)]
+    anchors = [[-1] * len(members), *shared, [len(middle) for middle in middles]]
+    slots: list[tuple[Symbols, ...]] = [(members[0][:1],)]
+    for before, after in pairwise(anchors):
+        spans = zip(middles, before, after, strict=True)
+        choices = tuple(dict.fromkeys(middle[low + 1 : high] for middle, low, high in spans))
+        if choices != ((),):
+            slots.append(choices)
+        slots.append(((members[0][after[0] + 1],),))
+    return tuple(slots)
+
+
+@lru_cache(2**14)
+def _fold(members: tuple[Symbols, ...]) -> tuple[Expression, list[Symbols], int]:
+    """The expression of as many of the first members as keep it small, and their number."""
+    expression = consolidate(members)
+    if math.prod(map(len, expression)) > MOST_PATHS:
+        return _fold(members[:-1])
+    return expression, expand(expression), len(members)
+
+
+@dataclass(frozen=True, eq=False)
+class Expressions:
+    """No two match the same people."""
+
+    expressions: list[Expression]
+    X: sparse.csr_matrix
+    fingerprints: Array
+    length: Array  # of the longest member
+    rarest: Array  # how many people have the rarest member
+
+
+class Inducer:
+    """Induces expressions for one outcome after another, from the same untagged n-grams."""
+
+    def __init__(self, corpus: Corpus, ngrams: Ngrams) -> None:
+        self.corpus, self.ngrams = corpus, ngrams
+        first = ngrams.symbol.astype(np.int64)
+        for length in range(2, int(ngrams.length.max(initial=0)) + 1):
+            level = slice(*np.searchsorted(ngrams.length, [length, length + 1]))
+            first[level] = first[ngrams.parent[level]]
+        plain = np.flatnonzero((ngrams.tags == 0) & (ngrams.parent != NONE))
+        ends = first[plain] * len(corpus.vocabulary) + ngrams.symbol[plain]
+        _, group, sizes = np.unique(ends, return_inverse=True, return_counts=True)
+        self._candidates, self._group = plain[sizes[group] > 1], group[sizes[group] > 1]
+        self._profile = ngrams.profile[self._candidates]
+        self._support = np.diff(ngrams.X.indptr)
+
+    def induce(self, log_p: Array, above: Array, screen: float) -> Expressions:
+        """`log_p` and `above`, the direction of effect, are those of the n-grams' profiles."""
+        passed = np.flatnonzero((log_p <= np.log(screen))[self._profile])
+        profile = self._profile[passed]
+        group = 2 * self._group[passed] + above[profile]
+        order = np.lexsort((log_p[profile].round(8), group))
+        _, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
+        place = np.arange(len(order)) - np.repeat(starts, sizes)
+        order = order[(place < MOST_MEMBERS) & np.repeat(sizes > 1, sizes)]
+        members = self.ngrams.sequences(self._candidates[passed[order]])
+        support = self._support[profile[order]].tolist()
+
+        expressions, paths, facts = [], [], []
+        for low, high in pairwise([0, *np.cumsum(sizes[sizes > 1].clip(max=MOST_MEMBERS))]):
+            expression, spelled, count = _fold(tuple(members[low:high]))
+            used = slice(low, low + count)
+            expressions.append(expression)
+            paths.append(spelled)
+            facts.append((max(map(len, members[used])), min(support[used]), max(support[used])))
+        length, rarest, commonest = np.array(facts, np.int64).reshape(-1, 3).T
+
+        # An expression can match more than its members do, so it is looked for in the notes.
+        X = self.corpus.presence(paths)
+        marks = fingerprints(X)
+        wider = np.flatnonzero(np.diff(X.indptr) > commonest)
+        wider = wider[np.argsort(-length[wider], kind="stable")]
+        kept = wider[np.sort(np.unique(marks[wider], return_index=True)[1])]
+        listed = [expressions[at] for at in kept]
+        return Expressions(listed, X[kept], marks[kept], length[kept], rarest[kept])
