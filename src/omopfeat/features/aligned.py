@@ -6,35 +6,33 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from omopfeat.cdm.domains import DOMAINS
-from omopfeat.features import demographics
 from omopfeat.features.counts import Counting
-from omopfeat.features.matrix import IDENTITY, FeatureMatrix
+from omopfeat.features.grid import KIND as GRID
+from omopfeat.features.matrix import IDENTITY, FeatureMatrix, complete
 
 
 def narrow(counting: Counting, columns: pd.DataFrame, window: str) -> Counting:
-    """The least counting that still gives `columns` their values in one window.
-
-    A feature that is made from concepts other than its own must widen `only` here.
-    """
-    counting = replace(counting, windows={window: counting.windows[window]})
-    counted = columns[columns["domain"] != demographics.DOMAIN]
-    is_concept = counted["domain"].isin(DOMAINS) & (
-        counted["key"] == counted["concept_id"].astype("str")
+    """The least counting that still gives `columns` their values in one window."""
+    columns = _identified(columns)
+    is_concept = columns["key"] == columns["concept_id"].astype("str")
+    plain = columns[is_concept].groupby("domain")["concept_id"]
+    only = {name: sorted(set(ids)) for name, ids in plain}
+    kinds = set(columns["kind"])
+    return replace(
+        counting,
+        windows={window: counting.windows[window]},
+        domains=[domain for domain in counting.domains if domain.name in only],
+        rollups=[rollup for rollup in counting.rollups if rollup in kinds],
+        grid=counting.grid and GRID in kinds,
+        only=only,
+        wanted=sorted(set(zip(columns["domain"], columns["key"], strict=True))),
     )
-    if counted.empty or not is_concept.all():
-        return counting
-    only = {name: sorted(set(ids)) for name, ids in counted.groupby("domain")["concept_id"]}
-    if domains := [domain for domain in counting.domains if domain.name in only]:
-        return replace(counting, domains=domains, only=only)
-    return counting
 
 
 def align(matrix: FeatureMatrix, columns: pd.DataFrame) -> sparse.csr_matrix:
     """The matrix with exactly `columns`. One that it lacks is all zeros."""
     found = matrix.columns[IDENTITY]
-    # A model may be older than a part of the identity, which none of its features then has.
-    wanted = columns.reindex(columns=IDENTITY).astype(found.dtypes)
+    wanted = _identified(columns)[IDENTITY].astype(found.dtypes)
     pairs = found.assign(source=np.arange(len(found))).merge(
         wanted.assign(target=np.arange(len(wanted))), on=IDENTITY
     )
@@ -45,3 +43,11 @@ def align(matrix: FeatureMatrix, columns: pd.DataFrame) -> sparse.csr_matrix:
     aligned = matrix.X @ moves
     aligned.sort_indices()
     return aligned
+
+
+def _identified(columns: pd.DataFrame) -> pd.DataFrame:
+    """A model's columns, with keys such as "ancestor:7" following their `concept_id`, which is
+    exchanged for the database's own if it is a local one."""
+    prefix = columns["key"].str.extract(r"^((?:ancestor|ingredient|grid):)-?[0-9]+$", expand=False)
+    key = prefix + columns["concept_id"].astype("str")
+    return complete(columns.assign(key=key.fillna(columns["key"])))

@@ -55,7 +55,7 @@ class Counting:
     only: Mapping[str, Sequence[int]] | None = None
     """The plain concepts that a model takes from each domain."""
     wanted: Sequence[tuple[str, str]] | None = None
-    """The domain and key of each of a model's other features."""
+    """The domain and key of each of a model's features."""
 
     @property
     def spans(self) -> Spans:

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import omopfeat
+from omopfeat.cdm import codesets
+from omopfeat.cdm.reader import open_cdm
+from omopfeat.errors import InputError
+from omopfeat.features.aligned import align, narrow
+from omopfeat.features.build import build_matrices, plan_counts
+from omopfeat.study.features import ROLLUPS
+from omopfeat.workflows import local_concepts
+from tests.cdm import event, make_study
+from tests.representations import site as tiny
+from tests.representations.site import write_site
+
+WINDOWS = {"other": [-5, 25], "w": [-30, 1]}
+
+
+def scored(warehouse, study, rows, columns):
+    with open_cdm(warehouse) as cdm:
+        codes = codesets.resolve(cdm, study, study.excluded_codes)
+        counting = narrow(plan_counts(cdm, study, codes, None), columns, "w")
+        matrix = build_matrices(cdm, study, rows, counting)["w"]
+    return align(matrix, columns).toarray(), matrix.columns
+
+
+@pytest.mark.parametrize(
+    ("settings", "kinds"),
+    [
+        ({"normalise": "total"}, ["concept"]),
+        ({"normalise": "total", "ontology": {"seeds": "s"}}, ["icd_code", "concept"]),
+        ({"normalise": "record_days"}, ["concept", "atc3", "ancestor"]),
+        ({"normalise": "follow_up", "ancestor_depth": 1}, [*ROLLUPS, "demographic"]),
+        ({}, ["grid", "demographic"]),
+    ],
+)
+def test_some_features_of_some_people_get_their_training_values(site, settings, kinds):
+    features = {"rollups": [*ROLLUPS], "grid": True, "demographics": True, "exclude": ["out"]}
+    codes = f"{tiny.EXCLUDE}\n[codes.s]\nconcepts = [11]"
+    study = make_study(codes, windows=WINDOWS, features=features | settings)
+    trained = omopfeat.build_features(study, site)["w"]
+    taken = np.flatnonzero(trained.columns["kind"].isin(kinds))[::-2]
+    columns = trained.columns.iloc[taken].reset_index(drop=True)
+
+    X, counted = scored(site, study, trained.rows.iloc[1:4], columns)
+    assert X.any()
+    np.testing.assert_array_equal(X, trained.X[1:4, taken].toarray())
+    assert set(counted["key"]) - {"age", "sex"} <= set(columns["key"])
+
+
+def test_local_concepts_are_followed_to_another_site(new_db):
+    def at_site(concept, parent):
+        events = [event("condition", 1, concept), event("condition", 2, parent)]
+        return write_site(
+            new_db("duckdb"), events, concept_ancestor=tiny.ancestry({concept: [parent]})
+        )
+
+    a, b = 2_000_000_001, 2_000_000_002
+    study = make_study(windows=WINDOWS, features={"rollups": ["ancestor"], "grid": True})
+    trained = omopfeat.build_features(study, at_site(a, b))["w"]
+    columns = local_concepts.in_columns(trained.columns, {a: b, b: a})
+    X, _ = scored(at_site(b, a), study, trained.rows, columns)
+    np.testing.assert_array_equal(X, trained.X.toarray())
+
+
+def test_a_site_needs_only_the_hierarchies_that_the_model_takes(site, db):
+    study = make_study(windows=WINDOWS, features={"rollups": ["atc1"], "grid": True})
+    trained = omopfeat.build_features(study, site)["w"]
+    by_kind = dict(list(trained.columns.groupby("kind")))
+    bare = write_site(db, concept_ancestor=[])
+    for kind in ("atc1", "grid"):
+        with pytest.raises(InputError, match="vocabulary ATC"):
+            scored(bare, study, trained.rows, by_kind[kind])
+    # A model file from before features had kinds.
+    columns = pd.DataFrame(by_kind["concept"]).drop(columns=["kind", "group", "bin"])
+    X, _ = scored(bare, study, trained.rows, columns)
+    np.testing.assert_array_equal(X, trained.X[:, columns.index].toarray())
