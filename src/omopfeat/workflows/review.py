@@ -190,8 +190,8 @@ def review_import(
         table = judged[KEY].astype({"person_id": "str"})
         write_sheet(table.assign(label=judged["verdict"]), Path(labels))
         message = (
-            "The labels are a sample stratified by score. Train on them freely, but a study's "
-            "metrics on them have no weights, and do not describe the population."
+            "The labels are a sample stratified by score, and have no weights. A study's metrics "
+            "and probabilities from them describe that sample, and not the population."
         )
         findings.append(Finding("note", "cohort", message))
     verdicts = sample.drop(columns="stratum_size").reset_index()
