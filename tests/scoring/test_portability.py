@@ -95,6 +95,7 @@ def test_a_file_keeps_sql_and_paths_to_itself(cohort, new_db, tmp_path):
         ({"cohort": {"sql": "SELECT * FROM study.cohort"}}, "never takes from a model file"),
         ({"cohort": {"table": "study.cohort", "cohort_definition_id": 4}}, "never takes"),
         ({"codes": {"x": {"atlas": "set.json"}}}, "damaged"),
+        ({"notes": {"language": "mine.toml"}}, "does not travel"),
         ({"codes": 7}, "damaged"),
         ({"windows": {"other": [0, 1]}}, "damaged"),
         ({"added_later": 1}, "upgrade"),

@@ -143,8 +143,9 @@ class Slot:
         """Keep the cohort that is there. Only a new retention setting changes anything."""
         cohort_id = self.target.cohort_id
         if self.keep != last["keep"]:
-            values = {"cohort_id": cohort_id, "version": self.version, "keep": self.keep}
-            store.execute("publish/set_keep.sql", **values)
+            store.execute(
+                "publish/set_keep.sql", cohort_id=cohort_id, version=self.version, keep=self.keep
+            )
             history.prune(store, cohort_id, self.records, self.keep)
         return replace(publication, status="unchanged", record=last | {"keep": self.keep})
 
@@ -158,8 +159,9 @@ def opened(warehouse: Warehouse, target: Target) -> Iterator[tuple[Store | None,
             yield store, Slot(store, target)
         return
     with writing(warehouse) as store:
-        limits = {"wait_seconds": WAIT_SECONDS, "idle_seconds": IDLE_SECONDS}
-        store.execute("publish/time_limits.sql", **limits)
+        store.execute(
+            "publish/time_limits.sql", wait_seconds=WAIT_SECONDS, idle_seconds=IDLE_SECONDS
+        )
         _lock(store, f"{store.schema}.omopfeat_cohort", target.cohort_id)
         yield store, Slot(store, target)
 

@@ -73,7 +73,11 @@ def _sole_holders(cdm: Cdm, codes: Iterable[Code]) -> dict[Code, int]:
 
 def in_columns(columns: pd.DataFrame, ids: Exchange) -> pd.DataFrame:
     concepts = _exchanged(columns["concept_id"], ids)
-    is_key = columns["key"] == columns["concept_id"].astype("str")
+    # A key that is made from a concept has its id between colons, as in "ancestor:2000000001".
+    keys = [
+        ":".join(str(new) if part == str(old) else part for part in key.split(":"))
+        for key, old, new in zip(columns["key"], columns["concept_id"], concepts, strict=True)
+    ]
     levels = {
         level: str(ids[answer] or NOWHERE)
         for level, answer in _answers(columns).items()
@@ -81,7 +85,7 @@ def in_columns(columns: pd.DataFrame, ids: Exchange) -> pd.DataFrame:
     }
     return columns.assign(
         concept_id=concepts,
-        key=columns["key"].mask(is_key, concepts.astype("str")),
+        key=pd.array(keys, "str"),
         level=columns["level"].map(levels).astype("str").fillna(columns["level"]),
     )
 

@@ -88,10 +88,18 @@ def load_model(model: ModelName, warehouse: Warehouse) -> LoadedModel:
         file = ModelFile.read(path)
         with path.open("rb") as stream:
             loaded = _checked(file, hashlib.file_digest(stream, "sha256").hexdigest())
-        if store is None:
-            return loaded
-        runs = store.fetch("publish/run_of.sql", digest=loaded.digest, size=path.stat().st_size)
-        return loaded if runs.empty else _with_run(loaded, store, int(runs["run_id"].iloc[0]))
+        if store is not None:
+            runs = store.fetch("publish/run_of.sql", digest=loaded.digest, size=path.stat().st_size)
+            if len(runs):
+                return _with_run(loaded, store, int(runs["run_id"].iloc[0]))
+    unneeded: Any = {"cohort": True, "gold": True, "features": {"fallback_ranges"}}
+    needed = _shareable(loaded.study.model_dump(exclude=unneeded))
+    if json.dumps(WITHHELD) in json.dumps(needed, default=str):
+        raise InputError(
+            f"{path} makes its features with a file of its own site, which does not travel with "
+            "it. Use it with the results schema that holds its run, or train it here."
+        )
+    return loaded
 
 
 def _with_run(loaded: LoadedModel, store: Store, run_id: int) -> LoadedModel:

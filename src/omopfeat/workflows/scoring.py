@@ -31,7 +31,7 @@ from omopfeat.workflows import local_concepts
 from omopfeat.workflows.model import LoadedModel
 
 BATCH_ENTRIES = 50_000
-DUCKDB_MEGABYTES = 200  # for each thread
+DUCKDB_MEGABYTES = 150  # for each thread
 PEOPLE_TO_RECOGNISE = 1_000
 
 
