@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from xgboost import XGBClassifier
@@ -18,9 +19,11 @@ def prostate(request):
 
 
 @pytest.mark.parametrize("name", scenario_names())
-def test_each_scenario_has_a_study_of_its_registry(name):
-    study = Study.from_file(find_scenario(name).with_name("study.toml"))
-    assert study.cohort.table == "study.registry"
+def test_each_scenario_has_valid_studies_with_names_of_their_own(name):
+    scenario = find_scenario(name)
+    paths = set(scenario.parent.glob("*.toml")) - {scenario}
+    assert scenario.with_name("study.toml") in paths
+    assert len({Study.from_file(path).name for path in paths}) == len(paths)
 
 
 def test_prostate_has_the_papers_cohort(prostate):
@@ -80,3 +83,67 @@ def test_the_warehouse_has_the_benchmarks_shape():
     assert records.concept.nunique() > 5000
     assert 0.3 < records.duplicated(["person", "concept"]).mean() < 0.8
     assert 0.02 < records.duplicated(["person", "concept", "day"]).mean() < 0.3
+
+
+def notes_with_labels(tables):
+    notes = tables["note"].merge(tables["registry"], on="person_id")
+    return notes.assign(day=(notes.note_date - notes.index_date).dt.days)
+
+
+@pytest.fixture(scope="module")
+def hpv():
+    """Each person's label, and all their notes as one text."""
+    notes = notes_with_labels(simulate("hpv"))
+    people = notes.groupby("person_id").agg({"hpv_status": "first", "note_text": "\n".join})
+    return people.hpv_status == "positive", people.note_text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "for_hpv"),
+    [
+        ("SCC of the (?:right |left )?base of tongue", True),
+        ("(?:T1 N2a|T1 N2b|T2 N2c) M0", True),
+        ("non-keratinising", True),
+        ("for decalcification", False),
+        ("SCC of the (?:supraglottic larynx|larynx|lower lip)", False),
+    ],
+)
+def test_hpv_has_its_planted_phrases(hpv, pattern, for_hpv):
+    positive, texts = hpv
+    found = texts.str.contains(pattern)
+    table = stats.contingency.crosstab(found, positive).count
+    assert stats.fisher_exact(table, "greater" if for_hpv else "less").pvalue < 1e-6
+
+
+def test_hpv_gives_pack_years_once_a_person_and_fewer_with_hpv(hpv):
+    positive, texts = hpv
+    years = texts.str.extractall(r"smoking history of (\d+) pack years")[0].astype(int)
+    years = years.droplevel("match")
+    assert years.index.is_unique
+    assert roc_auc_score(positive[years.index], years) < 0.25
+
+
+def test_coronary_notes_name_the_disease_from_its_first_code_on():
+    tables = simulate("coronary", persons=300)
+    notes = notes_with_labels(tables)
+    named = notes.note_text.str.contains(r"CAD|[Cc]oronary (?:artery )?disease")
+    diagnosed = (notes.cad == "prevalent") | ((notes.cad == "develops") & (notes.day >= 0))
+    assert not named[~diagnosed].any()
+    assert named[diagnosed].mean() > 0.95  # the others misspell it
+    coded = events(tables).query("code in ['414.01', 'I25.10']").groupby("person").day.min()
+    label = tables["registry"].set_index("person_id").cad
+    assert set(coded[label[label == "develops"].index]) == {0}
+    assert "never" not in set(label[coded.index])
+
+
+def test_the_cervical_signal_is_in_a_section_and_not_in_any_of_its_codes():
+    tables = simulate("cervical", persons=3000)
+    case = tables["registry"].set_index("person_id").outcome == "case"
+    records = events(tables).query("'N80' <= code < 'N99' and -1000 <= day <= -90")
+
+    def auroc(rows):
+        return roc_auc_score(case, rows.person.value_counts().reindex(case.index, fill_value=0))
+
+    commonest = records.code.value_counts().index[:20]
+    assert auroc(records) > auroc(records.query("day <= -365")) + 0.05 > 0.65
+    assert max(auroc(records[records.code == code]) for code in commonest) < 0.53

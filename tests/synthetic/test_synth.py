@@ -27,8 +27,10 @@ def tables():
     return simulate("prostate", persons=200)
 
 
-def test_the_database_holds_exactly_the_simulated_rows(db, tables):
-    written = synth("prostate", connect(db), persons=200)
+@pytest.mark.parametrize("scenario", ["prostate", "hpv"])
+def test_the_database_holds_exactly_the_simulated_rows(db, scenario):
+    tables = simulate(scenario, persons=200)
+    written = synth(scenario, connect(db), persons=200)
     assert written == {table: len(rows) for table, rows in tables.items()}
     queries = [
         f"SELECT {', '.join(rows)} FROM {'study' if table == 'registry' else 'cdm'}.{table}"
@@ -39,10 +41,12 @@ def test_the_database_holds_exactly_the_simulated_rows(db, tables):
         if table != "cdm_source":  # which names the scenario
             found, rows = (r.sort_values(list(r), ignore_index=True) for r in (found, rows))
             pd.testing.assert_frame_equal(found, rows, check_exact=True)
-    assert select(db, "SELECT count(*) FROM cdm.note") == [[(0,)]]
+    assert select(db, "SELECT count(*) FROM cdm.note") == [[(written.get("note", 0),)]]
 
 
-def test_the_rows_meet_the_specification(tables, public_data):
+@pytest.mark.parametrize("scenario", ["prostate", "coronary"])
+def test_the_rows_meet_the_specification(scenario, public_data):
+    tables = {table: rows for table, rows in simulate(scenario, persons=200).items() if len(rows)}
     path = public_data / "cdm_spec" / "OMOP_CDMv5.4_Field_Level.csv"
     fields = pd.read_csv(path, encoding="latin-1", dtype=str).query("cdmTableName in @tables")
     assert set(fields.cdmTableName) == set(tables) - {"registry"}

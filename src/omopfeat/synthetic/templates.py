@@ -10,6 +10,7 @@ from omopfeat.study.section import Section, Text
 from omopfeat.synthetic.settings import EVERYONE, ByGroup, Period, Share, require
 
 MAX_CHARACTERS = 100_000  # of one note or phrase
+MAX_NESTING = 20
 
 Part = tuple[str, ...] | range | str
 """Texts to choose from, numbers to choose from, or the name of a concept, trait or phrase."""
@@ -66,7 +67,7 @@ def longest_notes(
     mentions: Mapping[str, int],
 ) -> dict[str, int]:
     """A bound on the characters of each kind of note. It also refuses unknown slots."""
-    known = dict(mentions)
+    known, depths = dict(mentions), dict[str, int]()
 
     def longest(where: str, template: str) -> int:
         total = 0
@@ -85,9 +86,13 @@ def longest_notes(
         return characters
 
     for name, phrase in phrases.items():
+        templates = [template for texts in phrase.values() for template in texts]
         # Even an empty phrase takes time to draw, so it counts as one character.
-        sizes = [longest(name, template) for texts in phrase.values() for template in texts]
-        known[name] = bounded(name, max([1, *sizes]))
+        known[name] = bounded(name, max([1, *(longest(name, each) for each in templates)]))
+        inner = [part for each in templates for part in parts(each) if isinstance(part, str)]
+        depths[name] = 1 + max((depths.get(part, 0) for part in inner), default=0)
+        if depths[name] > MAX_NESTING:
+            raise ValueError(f"{name} nests over {MAX_NESTING} phrases deep. Flatten it.")
     return {
         name: bounded(
             f"notes.{name}", sum(longest(f"notes.{name}", s.text) for s in note.sentences())

@@ -1,0 +1,78 @@
+"""The papers' study files run from the command line, with fewer people, windows and folds."""
+
+import re
+
+import pandas as pd
+import pytest
+
+import omopfeat
+from omopfeat.synthetic.files import find_scenario
+from tests.pages import blocks, cli
+
+PERSONS = {"cervical": 1200, "liver": 900}
+# Each key keeps its place in the file, and takes a cheaper value.
+CUTS = {"lead_times": "[365]", "test_folds": 2, "bootstraps": 10, "n_estimators": 5}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A function from a scenario and a study file to its test AUROCs and its database."""
+    folder = tmp_path_factory.mktemp("papers")
+
+    def aurocs(scenario, name, extra="", **cuts):
+        db, out = folder / f"{scenario}.duckdb", folder / f"{scenario}-{name}"
+        if not db.exists():
+            cli("synth", scenario, "--persons", PERSONS[scenario], "--db", db)
+        text = find_scenario(scenario).with_name(f"{name}.toml").read_text("utf-8")
+        for key, value in (CUTS | cuts).items():
+            text = re.sub(f"^{key} = .*", f"{key} = {value}", text, flags=re.MULTILINE)
+        (folder / "study.toml").write_text(text + extra)
+        cli("run", folder / "study.toml", "--db", db, "--out", out)
+        assert (out / "model.omopfeat").exists()
+        metrics = pd.read_csv(out / "metrics.csv").query("split == 'test' and metric == 'auroc'")
+        return metrics.set_index(["method", "window", "variant"]).value.sort_index()
+
+    return aurocs
+
+
+def test_cervical_compares_kinds_of_events_and_levels(run):
+    found = run("cervical", "study", lead_times="[1]", choose_from='["lead_1"]')
+    table = found.xs("lead_1", level="window").unstack("method")
+    assert table.shape == (13, 5)
+    mean = table.pop("mean")
+    assert mean.tolist() == pytest.approx(table.mean(axis="columns").tolist())
+    assert mean["sections"] > mean["full_codes"] + 0.05
+    assert mean["all"] > 0.75
+
+
+def test_cervical_ranks_events_and_fades_with_lead_time(run):
+    found = run("cervical", "ranking", lead_times="[1, 365]", models='["bernoulli_nb", "rf"]')
+    table = found["bernoulli_nb"].unstack("window")
+    assert len(table) == 8
+    assert (table.lead_1 > table.lead_365).all()
+    assert table.lead_1["ttest10"] > 0.75
+
+
+SMALL_CNN = "\n[training.settings.cnn]\nhidden = 16\nepochs = 8\nlearning_rate = 0.01\n"
+
+
+def test_liver_forecasts_better_a_week_ahead_than_three_years(run):
+    pytest.importorskip("torch")
+    found = run("liver", "study", SMALL_CNN, lead_times="[7, 1095]", choose_from='["lead_7"]')
+    assert found["cnn", "lead_7", "plain"] > max(0.85, found["cnn", "lead_1095", "plain"])
+
+
+def test_liver_compares_its_inputs(run):
+    pytest.importorskip("torch")
+    table = run("liver", "inputs", SMALL_CNN).xs("lead_365", level="window").unstack("method")
+    assert len(table) == 6
+    assert 0.6 < table.lasso["age_sex"] < table.lasso["all"]
+    assert table.cnn["diagnoses"] > 0.7
+
+
+def test_the_manual_names_study_files_that_exist():
+    text = "".join(blocks("papers.md", "sh"))
+    studies = re.findall(r"omopfeat run synthetic_data/(\w+)/(\S+)", text)
+    assert len(studies) >= 5
+    for scenario, name in studies:
+        assert omopfeat.Study.from_file(find_scenario(scenario).with_name(name)).name
