@@ -1,0 +1,60 @@
+"""The report as one HTML page."""
+
+from typing import Any
+
+import jinja2
+
+from omopfeat.errors import InputError
+from omopfeat.report import bands, groups, listings, methods, plots
+from omopfeat.report.disclosure import Disclosure
+from omopfeat.report.figures import svg
+from omopfeat.report.verdict import verdict
+from omopfeat.report.view import View, variant_name
+from omopfeat.results.runs import Run
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("omopfeat.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def view_of(run: Run, min_cell_count: int | None = None) -> View:
+    least = run.study.min_cell_count if min_cell_count is None else min_cell_count
+    if least < 1:
+        raise InputError(f"min_cell_count is {least}. Use 1, which hides nothing, or more.")
+    return View(run, Disclosure(least))
+
+
+def page(view: View) -> str:
+    return _TEMPLATES.get_template("report.html").render(
+        _summary(view),
+        plots={name: list(map(svg, plot(view))) for name, plot in plots.PLOTS.items()},
+        most_panels=plots.MOST_PANELS,
+        usual_variant=variant_name(plots.usual_variant(view)),
+        thresholds=bands.threshold_table(bands.points(view, view.chosen)),
+        averages=listings.averages_table(view),
+        attrition=listings.attrition_table(view),
+        characteristics=groups.characteristics(view),
+        subgroups=groups.performance(view),
+        methods=methods.paragraph(view),
+        provenance=methods.provenance_table(view),
+    )
+
+
+def fragment(view: View) -> str:
+    """The verdict and the main tables, unstyled, for a notebook."""
+    return _TEMPLATES.get_template("notebook.html").render(_summary(view))
+
+
+def _summary(view: View) -> dict[str, Any]:
+    return {
+        "view": view,
+        "verdict": verdict(view),
+        "measured_on": methods.measured_on(view),
+        "metrics": listings.metrics_table(view),
+        "predictors": listings.predictors_table(view),
+        "findings": listings.findings(view),
+    }
