@@ -8,6 +8,7 @@ from .warehouse import connect as connect
 from .workflows.anchors import suggest_anchors as suggest_anchors
 from .workflows.baseline import baseline as baseline
 from .workflows.check import check as check
+from .workflows.compare import compare_methods as compare_methods
 from .workflows.concepts import concepts as concepts
 from .workflows.demo import demo as demo
 from .workflows.discover import discover as discover
@@ -16,6 +17,8 @@ from .workflows.init import init as init
 from .workflows.keywords import keywords as keywords
 from .workflows.load import load as load
 from .workflows.matches import matches as matches
+from .workflows.notes import annotate_notes as annotate_notes
+from .workflows.notes import train_tagger as train_tagger
 from .workflows.publications import publications as publications
 from .workflows.publications import rollback as rollback
 from .workflows.report import write_report as write_report

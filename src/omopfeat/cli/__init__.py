@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from omopfeat.cli import data, discover, explore, labels, load, report, review, scoring, study
+from omopfeat.cli import (
+    data,
+    discover,
+    explore,
+    labels,
+    load,
+    notes,
+    report,
+    review,
+    scoring,
+    study,
+)
 from omopfeat.cli.command import Group, command
 
 app = typer.Typer(
@@ -19,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (data, load, explore, study, report, scoring, review, labels, discover):
+for module in (data, load, explore, study, report, scoring, review, labels, notes, discover):
     for item in module.COMMANDS:
         if isinstance(item, Group):
             group = typer.Typer(no_args_is_help=True, help=item.help, rich_markup_mode=None)

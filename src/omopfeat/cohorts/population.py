@@ -7,6 +7,7 @@ from omopfeat.cdm import codesets
 from omopfeat.cdm.people import given_people, observed_days, to_frame
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY, Entries
+from omopfeat.cohorts.note_samples import as_note_samples
 from omopfeat.cohorts.sampling import sample_entries, sampling_codes
 from omopfeat.cohorts.sources import listed_rows
 from omopfeat.errors import InputError
@@ -29,7 +30,7 @@ def find_entries(cdm: Cdm, study: Study) -> Entries:
         if cdm.as_of:
             is_later = entries.rows["index_date"] > pd.Timestamp(cdm.as_of)
             entries = entries.without(is_later, f"The index date is after {cdm.as_of}")
-        return _observed(cdm, cohort, entries)
+        return as_note_samples(cdm, study, _observed(cdm, cohort, entries))
 
 
 def _first_events(cdm: Cdm, study: Study) -> Entries:

@@ -14,6 +14,7 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.draw import draw
 from omopfeat.cohorts.eligibility import Funnel, eligible
 from omopfeat.cohorts.entries import KEY, Entries
+from omopfeat.cohorts.note_samples import as_note_samples
 from omopfeat.cohorts.weights import strata, weigh
 from omopfeat.findings import Finding
 from omopfeat.progress import step
@@ -69,7 +70,8 @@ def sample_entries(
         people.attrition += [(reason, 0, short), ("Cases and their controls", 0, len(sample))]
     for finding in _findings(controls, short, len(pairs) / non_cases.sum()):
         cdm.note(finding)
-    return Entries(sample.sort_values(KEY, ignore_index=True), tuple(people.attrition))
+    entries = Entries(sample.sort_values(KEY, ignore_index=True), tuple(people.attrition))
+    return as_note_samples(cdm, study, entries)
 
 
 def _add_cells(cdm: Cdm, controls: Controls, people: Funnel) -> None:

@@ -14,6 +14,7 @@ from omopfeat.study.codes import CodeSet, Icd
 from omopfeat.study.cohort import Cohort, Gold, Label
 from omopfeat.study.discovery import Discovery
 from omopfeat.study.features import Features
+from omopfeat.study.notes import NOTE_DOMAIN, Notes
 from omopfeat.study.section import AtLeastOne, Section, Text, suggest
 from omopfeat.study.training import Training
 from omopfeat.study.windows import Window
@@ -49,6 +50,7 @@ class Study(Section):
     look_back: AtLeastOne | None = None
     """The length in days of each lead time's window. None is the whole record."""
     features: Features = Features()
+    notes: Notes = Notes()
     codes: dict[Text, CodeSet] = Field(default_factory=dict)
     icd: Icd = Icd()
     baselines: dict[Text, Baseline] = Field(default_factory=dict, validate_default=True)
@@ -81,6 +83,11 @@ class Study(Section):
         return [*self.features.exclude, *self.cohort.defining_codes, *leaks]
 
     @property
+    def reads_notes(self) -> bool:
+        """Whether notes are among the domains that give features."""
+        return NOTE_DOMAIN in (self.features.domains or ())
+
+    @property
     def label_kind(self) -> str | None:
         """What stands behind the labels that models are trained on, or None if there are none."""
         if self.cohort.is_sampled:
@@ -109,6 +116,8 @@ class Study(Section):
             yield "gold.label.codes", self.gold.label.codes, self.codes
         for name in self.features.exclude:
             yield "features.exclude", name, self.codes
+        if self.notes.samples:
+            yield "notes.samples.before", self.notes.samples.before, self.codes
         for name, baseline in self.baselines.items():
             yield f"baselines.{name}.codes", baseline.codes, self.codes
         for key in ("choose_from", "variant_windows"):
@@ -167,6 +176,25 @@ class Study(Section):
                 "training.choose_from: a study with lead times must name the window of its model, "
                 "or the shortest lead would always win. Add, for example, choose_from = "
                 f'["lead_{max(self.lead_times)}"].'
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _sound_notes(self) -> Self:
+        notes, features = self.notes, self.features
+        if notes.kinds != Notes().kinds and not self.reads_notes:
+            raise ValueError('notes.kinds needs "note" in features.domains. Add it there.')
+        if "unfiltered_concept" in notes.kinds and not features.ontology:
+            raise ValueError('notes.kinds: with no features.ontology to undo, use "concept".')
+        if self.reads_notes and features.normalise == "total":
+            raise ValueError(
+                'features.normalise = "total" is for coded records. For notes, set values = "tf" '
+                "in [training]."
+            )
+        if notes.samples and self.cohort.is_sampled and self.cohort.controls.weights:
+            raise ValueError(
+                "notes.samples: the controls' weights are for people, not for their notes. Set "
+                "weights = false in [cohort.controls]."
             )
         return self
 

@@ -1,5 +1,6 @@
 """Recognise a vocabulary's names in text."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -37,6 +38,13 @@ class ConceptIndex:
     def __len__(self) -> int:
         """How many distinct names can be recognised."""
         return len(self.phrases.keys)
+
+    def digest(self, with_ids: bool = True) -> str:
+        """A text that changes with any name and, `with_ids`, with the concept that takes it."""
+        digest = hashlib.sha256(self.phrases.keys.data)
+        if with_ids:
+            digest.update(self.phrases.values.data)
+        return digest.hexdigest()
 
     @classmethod
     def build(

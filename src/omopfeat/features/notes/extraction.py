@@ -96,11 +96,11 @@ def _tagged(plan: NotePlan, texts: list[str]) -> pd.DataFrame:
 
 
 def _as_entities(plan: NotePlan, texts: list[str], mentions: pd.DataFrame) -> pd.DataFrame:
-    """Without a tagger, the entities are the concepts as written, and their types the domains."""
-    domains = vocabulary.describe(plan.cdm, mentions["concept_id"].unique())["domain_id"]
+    """Without a tagger, the entities are the concepts as written, and their types the classes."""
+    classes = vocabulary.describe(plan.cdm, mentions["concept_id"].unique())["concept_class_id"]
     spans = mentions[["note", "start", "end"]].itertuples(index=False)
     return mentions.assign(
-        type=mentions["concept_id"].map(domains),
+        type=mentions["concept_id"].map(classes).astype("str").fillna("Concept"),
         text=[texts[note][start:end] for note, start, end in spans],
     )
 
