@@ -7,7 +7,7 @@ import typer
 
 import omopfeat
 from omopfeat.cli.command import Commands, Group, Output
-from omopfeat.cli.scoring import AsOf, Index, Model, _named
+from omopfeat.cli.scoring import AsOf, Index, Model, model_name
 
 if TYPE_CHECKING:
     from omopfeat.warehouse import Warehouse
@@ -41,7 +41,7 @@ def export(
     from omopfeat.cli.summary import attrition_lines
 
     result = omopfeat.review_export(
-        _named(model),
+        model_name(model),
         warehouse,
         out,
         size=size,
@@ -121,7 +121,7 @@ def evaluate_rule(
     from omopfeat.cli.summary import attrition_lines
 
     result = omopfeat.evaluate_rule(
-        _named(model),
+        model_name(model),
         warehouse,
         baseline=baseline,
         study=_study(study),

@@ -68,7 +68,7 @@ def score(
     from omopfeat.cli.publication import publication_output
 
     result = omopfeat.score(
-        _named(model),
+        model_name(model),
         warehouse,
         cohort_id,
         population=omopfeat.Study.from_file(population) if population else None,
@@ -160,11 +160,11 @@ def validate(
     from omopfeat.cli.publication import validation_output
 
     settings = omopfeat.Study.from_file(study)
-    result = omopfeat.validate(_named(model), settings, warehouse, out, recalibrate=recalibrate)
+    result = omopfeat.validate(model_name(model), settings, warehouse, out, recalibrate=recalibrate)
     return validation_output(result, out)
 
 
-def _named(model: str) -> int | str:
+def model_name(model: str) -> int | str:
     return int(model) if model.isdecimal() and len(model) < 20 else model
 
 

@@ -26,9 +26,9 @@ from omopfeat.study.cohort import Cohort
 from omopfeat.study.windows import Window
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.model import LoadedModel, ModelName, load_model
-from omopfeat.workflows.score import _choice
+from omopfeat.workflows.score import choice
 from omopfeat.workflows.scored_population import Timing
-from omopfeat.workflows.scoring import Scorer, _exclusions, open_for_scoring
+from omopfeat.workflows.scoring import Scorer, exclusions, open_for_scoring
 from omopfeat.workflows.unseen import Unseen, find_unseen
 
 ASSUMPTION = (
@@ -87,7 +87,7 @@ def evaluate_rule(
         scorer = Scorer(cdm, loaded, icd=site.icd if site else None)
         study, own = study or scorer.study, scorer.model.window
         windows = {EVER: (-math.inf, math.inf), own: scorer.study.windows[own], **study.windows}
-        window = _choice(window or own, list(windows), "window")
+        window = choice(window or own, list(windows), "window")
         unseen = find_unseen(scorer, loaded, population, timing, seed)
         rows = unseen.entries.rows
         if cohort_table:
@@ -95,7 +95,7 @@ def evaluate_rule(
             cohort = Cohort(table=cohort_table, cohort_definition_id=cohort_id)
             flagged = _in_cohort(cdm, rows, cohort, windows[window])
         else:
-            rule = _choice(baseline, list(study.baselines), "baseline")
+            rule = choice(baseline, list(study.baselines), "baseline")
             flagged = _by_baseline(scorer, rows, study, rule, windows[window])
         probabilities, features = scorer.score(rows[KEY])
 
@@ -165,7 +165,7 @@ def _unknown_share(scorer: Scorer, codes: ResolvedCodes, people: np.ndarray) -> 
     known = set(zip(columns["domain"], columns["concept_id"], strict=True))
     excluded = {
         (coding.domain, coding.key)
-        for each in _exclusions(scorer.cdm, scorer.study, people).values()
+        for each in exclusions(scorer.cdm, scorer.study, people).values()
         for coding in each.routes
     }
     unknown = sum(

@@ -50,7 +50,7 @@ def score(
     over = version_in_force(warehouse, target)
     loaded = load_model(model, warehouse)
     if population is None and index != "everyone":
-        _check_own_cohort(loaded)
+        check_own_cohort(loaded)
     with open_for_scoring(warehouse, timing.as_of) as cdm:
         scorer = Scorer(cdm, loaded, icd=population.icd if population else None)
         fitted, study = scorer.model, scorer.study
@@ -104,8 +104,8 @@ def publish_baseline(
     dry_run: bool = False,
 ) -> Publication:
     """Publish the entries that a baseline flags. A sole baseline or window needs no name."""
-    baseline = _choice(baseline, list(study.baselines), "baseline")
-    window = _choice(window, list(study.windows), "window")
+    baseline = choice(baseline, list(study.baselines), "baseline")
+    window = choice(window, list(study.windows), "window")
     rule = study.baselines[baseline]
     one = {"baselines": {baseline: rule}, "windows": {window: study.windows[window]}}
     timing = Timing(as_of, index, days)
@@ -127,7 +127,7 @@ def publish_baseline(
     return _with_account(publish(warehouse, target, candidate, over), entries, cdm)
 
 
-def _check_own_cohort(loaded: LoadedModel) -> None:
+def check_own_cohort(loaded: LoadedModel) -> None:
     """A file from elsewhere may not run SQL or read files, and its cohort ids are not ours."""
     cohort = loaded.study.cohort
     if loaded.run_id is None:
@@ -140,7 +140,7 @@ def _check_own_cohort(loaded: LoadedModel) -> None:
                 )
 
 
-def _choice(name: str | None, known: list[str], kind: str) -> str:
+def choice(name: str | None, known: list[str], kind: str) -> str:
     if not known:
         raise InputError(f"The study has no {kind}. Add one.")
     if name is None and len(known) > 1:

@@ -2,8 +2,8 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import demographics
 from omopfeat.cdm.reader import Cdm, open_cdm
 from omopfeat.cohorts.entries import KEY
-from omopfeat.errors import OmopfeatError
 from omopfeat.evaluation.splits import Floats
 from omopfeat.features.aligned import align, narrow
 from omopfeat.features.build import build_matrices, plan_counts
@@ -26,7 +25,8 @@ from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
 from omopfeat.study.codes import CodeSet, Icd
-from omopfeat.warehouse import Query, Warehouse
+from omopfeat.warehouse import Warehouse
+from omopfeat.warehouse.limits import limited
 from omopfeat.workflows import local_concepts
 from omopfeat.workflows.model import LoadedModel
 
@@ -106,17 +106,18 @@ class Scorer:
         """Whether the model learned from each entry, or person. Null where nobody can tell."""
         if self.run_entries is None:
             return pd.Series(pd.NA, rows.index, "boolean")
-        training = self.run_entries.loc[self.run_entries["split"] == "cv", key].drop_duplicates()
+        is_learned = self.run_entries["split"].isin(self.study.training.learns_from)
+        training = self.run_entries.loc[is_learned, key].drop_duplicates()
         found = rows[key].merge(training.astype(rows[key].dtypes), how="left", indicator=True)
         return pd.Series((found["_merge"] == "both").to_numpy(), rows.index, "boolean")
 
     def _plan(self, rows: pd.DataFrame) -> Counting:
         cdm, study = self.cdm, self.study
         people = rows["person_id"].to_numpy(np.int64)
-        codes = _exclusions(cdm, study, people)
+        codes = exclusions(cdm, study, people)
         features = study.features
         if self.site:
-            for name, resolved in _exclusions(cdm, self.site, people).items():
+            for name, resolved in exclusions(cdm, self.site, people).items():
                 # No name in a study holds a NUL, so this one cannot hide one of the model's.
                 codes[f"\0{name}"] = resolved
             features = features.model_copy(update={"exclude": tuple(codes)})
@@ -127,7 +128,7 @@ class Scorer:
         return plan_counts(cdm, study.model_copy(update={"features": features}), codes, self.ranges)
 
 
-def _exclusions(cdm: Cdm, study: Study, people: np.ndarray) -> dict[str, ResolvedCodes]:
+def exclusions(cdm: Cdm, study: Study, people: np.ndarray) -> dict[str, ResolvedCodes]:
     def has_codes(codes: CodeSet) -> bool:
         return bool(codes.icd9 or codes.icd10 or codes.concepts or codes.source)
 
@@ -152,21 +153,6 @@ def _has_people(cdm: Cdm, entries: pd.DataFrame) -> bool:
 def open_for_scoring(warehouse: Warehouse, as_of: datetime.date | None = None) -> Iterator[Cdm]:
     """`open_cdm`, with a bound on DuckDB, which otherwise keeps all that it reads."""
     with open_cdm(warehouse, as_of) as cdm:
-        session = cdm.session
-        if session.engine != "duckdb":
+        threads = max(cdm.session.workers, 4)
+        with limited(cdm.session, DUCKDB_MEGABYTES * threads, threads):
             yield cdm
-            return
-
-        def limit(settings: Mapping[str, object]) -> None:
-            session.execute(Query("publish/duckdb_set_limits.sql", settings))
-
-        [before] = session.fetch(Query("publish/duckdb_limits.sql")).to_pylist()
-        threads = max(session.workers, 4)
-        memory = f"{DUCKDB_MEGABYTES * threads}MB"
-        limit({"memory": memory, "threads": min(threads, before["threads"])})
-        try:
-            yield cdm
-        finally:
-            # A notebook's connection to the same file shares the settings.
-            with suppress(OmopfeatError):
-                limit(before)

@@ -1,23 +1,22 @@
 """Write a synthetic CDM and its labels."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
 
 from omopfeat.cdm.writing import write_cdm
-from omopfeat.errors import InputError, OmopfeatError
+from omopfeat.errors import InputError
 from omopfeat.progress import step
 from omopfeat.synthetic.files import find_scenario, read_scenario
 from omopfeat.synthetic.scenario import MAX_PERSONS
 from omopfeat.synthetic.simulation import REGISTRY, Simulation
-from omopfeat.warehouse import Query, Session, Warehouse
+from omopfeat.warehouse import Warehouse
+from omopfeat.warehouse.limits import limited
 
 LABEL_SCHEMA = "study"
 COPY_ROWS = 122_880
-DUCKDB_MEMORY = "750MB"
+DUCKDB_MEGABYTES, DUCKDB_THREADS = 750, 4
 
 
 def synth(
@@ -42,7 +41,10 @@ def synth(
     simulation = Simulation(settings, name, persons or settings.population.persons, seed)
 
     written: Counter[str] = Counter()
-    with write_cdm(warehouse, replace=replace) as writer, _small_cache(writer.session):
+    with (
+        write_cdm(warehouse, replace=replace) as writer,
+        limited(writer.session, DUCKDB_MEGABYTES, DUCKDB_THREADS),
+    ):
         writer.make_room(["person", "concept"])
         writer.make_room([REGISTRY], LABEL_SCHEMA)
         with step("Simulating people", len(simulation.batches)) as advance:
@@ -63,19 +65,3 @@ def synth(
 def _read_once(rows: pa.Table) -> pa.RecordBatchReader:
     """DuckDB holds what it is given until the transaction ends, and a spent reader is empty."""
     return pa.RecordBatchReader.from_batches(rows.schema, iter(rows.to_batches(COPY_ROWS)))
-
-
-@contextmanager
-def _small_cache(session: Session) -> Iterator[None]:
-    """Stop DuckDB from caching every block that it writes, up to most of the machine's memory."""
-    if session.engine != "duckdb":
-        yield
-        return
-    before = session.fetch(Query("synth/memory_limit.sql"))["size"][0].as_py()
-    session.execute(Query("synth/set_memory_limit.sql", {"size": DUCKDB_MEMORY}))
-    try:
-        yield
-    finally:
-        # A notebook's connection to the same file shares the setting.
-        with suppress(OmopfeatError):  # a failed transaction has its own error to tell
-            session.execute(Query("synth/set_memory_limit.sql", {"size": before}))

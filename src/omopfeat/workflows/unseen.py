@@ -10,7 +10,7 @@ from omopfeat.errors import InputError, PublicationRefusedError
 from omopfeat.findings import Finding
 from omopfeat.study import Study
 from omopfeat.workflows.model import LoadedModel
-from omopfeat.workflows.score import _check_own_cohort
+from omopfeat.workflows.score import check_own_cohort
 from omopfeat.workflows.scored_population import Timing, find_population
 from omopfeat.workflows.scoring import Scorer
 
@@ -38,7 +38,7 @@ def find_unseen(
         if study.cohort.is_sampled and study.gold_study:
             study, whose = study.gold_study, "gold cohort"
         if population is None:
-            _check_own_cohort(LoadedModel(loaded.file, "", study, {}, loaded.run_id))
+            check_own_cohort(LoadedModel(loaded.file, "", study, {}, loaded.run_id))
     try:
         entries = find_population(scorer.cdm, study, timing)
     except PublicationRefusedError as error:
@@ -61,8 +61,6 @@ def find_unseen(
     labels = known.astype({"person_id": "int64"}).groupby("person_id")["label"].any()
     rows = rows.assign(label=labels.astype("boolean").reindex(rows["person_id"]).array)
     is_trained = scorer.trained_on(rows, ["person_id"]).to_numpy(bool)
-    if loaded.study.training.test_folds:  # its test rows train the final model too
-        is_trained = rows["label"].notna().to_numpy()
     if is_trained.all():
         raise InputError(
             f"The model was trained on all of {name}. Name other people with --population STUDY."

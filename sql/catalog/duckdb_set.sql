@@ -1,0 +1,2 @@
+{# Changes a setting of DuckDB. #}
+SET {{ name | identifier }} = {{ value }}

@@ -1,2 +1,0 @@
-{# Sets the most memory that DuckDB may use. #}
-SET memory_limit = {{ size }}
