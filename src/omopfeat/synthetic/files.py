@@ -1,12 +1,11 @@
 """Find and read scenario files."""
 
-import tomllib
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from omopfeat.errors import InputError
-from omopfeat.files.content import MEGABYTE, decode, read_bytes
+from omopfeat.files.content import MEGABYTE, read_toml
 from omopfeat.resources import folder
 from omopfeat.study.section import suggest
 from omopfeat.synthetic.scenario import Scenario
@@ -33,11 +32,9 @@ def find_scenario(scenario: str | Path) -> Path:
 
 def read_scenario(path: Path) -> Scenario:
     try:
-        return Scenario.model_validate(tomllib.loads(decode(read_bytes(path, MEGABYTE), path)))
+        return Scenario.model_validate(read_toml(path, MEGABYTE))
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(str(at + 1) if isinstance(at, int) else at for at in problem["loc"])
         cause = problem["msg"].removeprefix("Value error, ")
         raise InputError(": ".join(filter(None, [str(path), place, cause]))) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
