@@ -1,4 +1,4 @@
 {# One row for each of a table's first rows, in stored order. #}
 SELECT t.person_id
 FROM {{ relation }} AS t
-LIMIT 20000
+LIMIT 8192
