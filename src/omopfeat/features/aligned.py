@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from omopfeat.features.counts import Counting
 from omopfeat.features.grid import KIND as GRID
 from omopfeat.features.matrix import IDENTITY, FeatureMatrix, complete
+from omopfeat.features.plan import Plan
 
 
-def narrow(counting: Counting, columns: pd.DataFrame, window: str) -> Counting:
+def narrow(counting: Plan, columns: pd.DataFrame, window: str) -> Plan:
     """The least counting that still gives `columns` their values in one window."""
     columns = _identified(columns)
     is_concept = columns["key"] == columns["concept_id"].astype("str")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
 from omopfeat.errors import InputError
 
 Needed = Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame | None]
@@ -33,11 +34,11 @@ class Learned:
         name: str,
         types: Mapping[str, object],
         fit: Callable[[], pd.DataFrame],
-        needed: Needed,
+        needed: Needed = lambda table, columns: table,
     ) -> pd.DataFrame:
         """The table `name`, whose columns have `types`: text, numbers or booleans.
 
-        Ids in a column whose name ends in `concept_id` are exchanged where they are local.
+        At another site, local ids in a column `concept_id` are exchanged for that site's.
         """
         if name not in self.tables and self.training is not None:
             self.tables[name], self._needed[name] = fit(), needed
@@ -52,3 +53,18 @@ class Learned:
         """What goes into the file of a model with these features."""
         kept = {name: self._needed[name](table, columns) for name, table in self.tables.items()}
         return {name: table for name, table in kept.items() if table is not None}
+
+
+def local_ids(tables: Mapping[str, pd.DataFrame]) -> set[int]:
+    """The local concepts in the tables. Anything but an id there is a ValueError or TypeError."""
+    columns = (table["concept_id"] for table in tables.values() if "concept_id" in table)
+    ids = {i for column in columns for i in column.astype("int64").tolist()}
+    return {i for i in ids if not 0 <= i < FIRST_LOCAL_CONCEPT}
+
+
+def exchanged(table: pd.DataFrame, ids: Mapping[int, int | None]) -> pd.DataFrame:
+    """The table with another database's local ids, less the rows of concepts that it lacks."""
+    if "concept_id" not in table:
+        return table
+    new = pd.array([ids.get(i, i) for i in table["concept_id"].tolist()], "Int64")
+    return table.assign(concept_id=new).dropna(subset="concept_id")

@@ -4,12 +4,13 @@ docs/model-file.md describes the format. Loading builds only the classes in `STE
 whose types those classes fix, and checks that the steps fit together before any of them runs.
 """
 
+import dataclasses
 import io
 import json
 import math
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -96,17 +97,23 @@ class _Manifest(_Strict):
     columns: dict[str, _Column]
     metrics: dict[str, _Column]
     ranges: dict[str, _Column] | None
+    learned: dict[str, dict[str, _Column]] = {}
+    notice: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class ModelFile:
-    """A model, with the study that made it, its metrics and the lab ranges that it relies on."""
+    """A model, with the study that made it, its metrics and what its features rely on."""
 
     model: FittedModel
     study: dict[str, Any]
     metrics: pd.DataFrame
     provenance: dict[str, Any]
     ranges: pd.DataFrame | None = None
+    learned: Mapping[str, pd.DataFrame] = dataclasses.field(default_factory=dict)
+    """The other tables that its features learned, such as spelling groups, by name."""
+    notice: str | None = None
+    """Says so if the file holds words from notes."""
 
     @property
     def holds_patient_rows(self) -> bool:
@@ -133,6 +140,10 @@ class ModelFile:
             "metrics": _write_table(self.metrics),
             "ranges": None if self.ranges is None else _write_table(self.ranges),
         }
+        if self.learned:
+            manifest["learned"] = {n: _write_table(self.learned[n]) for n in sorted(self.learned)}
+        if self.notice:
+            manifest["notice"] = self.notice
         members = {_MANIFEST: json.dumps(manifest).encode()} | members
         size = sum(map(len, members.values()))
         if size > MAX_BYTES or len(members[_MANIFEST]) > MAX_MANIFEST_BYTES:
@@ -161,7 +172,16 @@ class ModelFile:
             _check(model)
             metrics = _read_table(manifest.metrics)
             ranges = None if manifest.ranges is None else _read_table(manifest.ranges)
-            return cls(model, manifest.study, metrics, manifest.provenance, ranges)
+            learned = {key: _read_table(table) for key, table in manifest.learned.items()}
+            return cls(
+                model,
+                manifest.study,
+                metrics,
+                manifest.provenance,
+                ranges,
+                learned,
+                manifest.notice,
+            )
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

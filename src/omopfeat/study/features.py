@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from omopfeat.study.section import Section, StudyPath, Text, suggest
 
 DEFAULT_DOMAINS = ("condition", "drug", "procedure", "observation", "measurement")
-DOMAIN_NAMES = (*DEFAULT_DOMAINS, "device", "visit")
+DOMAIN_NAMES = (*DEFAULT_DOMAINS, "device", "visit", "note")
 
 ICD_LEVELS = ("icd_chapter", "icd_section", "icd_category", "icd_code")
 ATC_LEVELS = ("atc1", "atc2", "atc3", "atc4", "atc5")

@@ -13,7 +13,7 @@ NOTE_DOMAIN = "note"
 CONCEPT_KINDS = ("concept", "unfiltered_concept", "concept_class")
 TERM_KINDS = ("unigram", "bigram", "pos")
 LEVEL_KINDS = {f"entity_level{level}": level for level in (1, 2, 3, 4)}
-ENTITY_KINDS = ("entity", "typed_entity", *LEVEL_KINDS)
+ENTITY_KINDS = ("entity", "typed_entity", "negated_entity", *LEVEL_KINDS)
 WORD_KINDS = (*TERM_KINDS, *ENTITY_KINDS)
 """The kinds whose features are words from the notes, and not concepts from the vocabulary."""
 KINDS = (*CONCEPT_KINDS, *WORD_KINDS)
@@ -83,6 +83,8 @@ class Notes(Section):
         for key, kinds in needs.items():
             if self._is_set(key) and not set(kinds) & set(self.kinds):
                 raise ValueError(f"{key} needs a kind such as {kinds[0]!r} in kinds. Add one.")
+        if "negated_entity" in self.kinds and "negated" not in self.without:
+            raise ValueError('the kind "negated_entity" needs without = ["negated"]. Add that.')
         if self._is_set("spelling_min_length") and not self.spelling:
             raise ValueError("spelling_min_length only goes with spelling = true. Remove it.")
         return self

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -10,8 +11,8 @@ from omopfeat.cdm.people import demographics
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.rules import Flags, flag_baselines
 from omopfeat.features.build import build_matrices, plan_counts
+from omopfeat.features.learned import Learned
 from omopfeat.features.matrix import FeatureMatrix
-from omopfeat.features.ranges import fallback_ranges
 from omopfeat.study import Study
 from omopfeat.workflows.cohort import StudyCohort
 
@@ -21,18 +22,18 @@ class Extract:
     matrices: dict[str, FeatureMatrix]
     flagged: dict[tuple[str, str], Flags]
     demographics: pd.DataFrame
-    ranges: pd.DataFrame | None
+    learned: Learned
     versions: dict[str, str | None]
 
 
 def extract(cdm: Cdm, study: Study, cohort: StudyCohort, training_people: ArrayLike) -> Extract:
     """Whatever is learned from the data on the way comes from `training_people` alone."""
-    ranges = fallback_ranges(cdm, study.features, training_people)
-    counting = plan_counts(cdm, study, cohort.codes, ranges)
+    learned = Learned(cohort.rows[np.isin(cohort.entries.people, training_people)])
+    counting = plan_counts(cdm, study, cohort.codes, learned)
     return Extract(
         build_matrices(cdm, study, cohort.rows, counting),
         flag_baselines(cdm, study, cohort.rows, cohort.codes),
         demographics(cdm, cohort.rows),
-        ranges,
+        learned,
         vocabulary.versions(cdm),
     )

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.features.build import build_matrices, plan_counts
+from omopfeat.features.learned import Learned
 from omopfeat.features.matrix import FeatureMatrix
-from omopfeat.features.ranges import fallback_ranges
 from omopfeat.files.private import private_file
 from omopfeat.findings import Finding
 from omopfeat.progress import step
@@ -60,8 +60,7 @@ def build_features(
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
         cohort = read_cohort(cdm, study, baselines=False)
-        ranges = fallback_ranges(cdm, study.features, cohort.entries.people)
-        counting = plan_counts(cdm, study, cohort.codes, ranges)
+        counting = plan_counts(cdm, study, cohort.codes, Learned(cohort.rows))
         matrices = Matrices(build_matrices(cdm, study, cohort.rows, counting))
     matrices.entries = cohort.rows
     matrices.attrition = cohort.entries.attrition_table()

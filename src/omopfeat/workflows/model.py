@@ -14,6 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features import ranges as lab_ranges
+from omopfeat.features.learned import local_ids
+from omopfeat.features.notes.plan import words_notice
 from omopfeat.models.fitted import FittedModel
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.results.history import reading_if_any
@@ -37,18 +39,22 @@ def package(
     warehouse: Warehouse,
     metrics: pd.DataFrame,
     provenance: dict[str, Any],
-    ranges: pd.DataFrame | None,
+    ranges: pd.DataFrame | None = None,
+    **learned: pd.DataFrame,
 ) -> bytes:
-    """The contents of `model.omopfeat`."""
+    """The contents of `model.omopfeat`. The keywords are the tables that its features learned."""
     if ranges is not None:
         ranges = ranges[ranges["concept_id"].isin(model.columns["concept_id"].dropna())]
     codes = {}
-    if local := local_concepts.mentioned(model.columns, ranges, study):
+    if local := sorted(
+        {*local_concepts.mentioned(model.columns, ranges, study), *local_ids(learned)}
+    ):
         with open_cdm(warehouse) as cdm:
             codes = local_concepts.portable_codes(cdm, local)
     shared = json.loads(json.dumps(_shareable(study.model_dump(exclude_none=True)), default=str))
     provenance = provenance | {"local_concepts": [[i, *code] for i, code in codes.items()]}
-    return ModelFile(model, shared, metrics, provenance, ranges).to_bytes()
+    notice = words_notice(model.columns, study.min_cell_count)
+    return ModelFile(model, shared, metrics, provenance, ranges, learned, notice).to_bytes()
 
 
 def _shareable(setting: Any, key: str | None = None) -> Any:
@@ -93,6 +99,8 @@ def load_model(model: ModelName, warehouse: Warehouse) -> LoadedModel:
             if len(runs):
                 return _with_run(loaded, store, int(runs["run_id"].iloc[0]))
     unneeded: Any = {"cohort": True, "gold": True, "features": {"fallback_ranges"}}
+    if loaded.study.reads_notes:
+        unneeded["notes"] = {"language", "tagger"}  # the file has them if its features need them
     needed = _shareable(loaded.study.model_dump(exclude=unneeded))
     if json.dumps(WITHHELD) in json.dumps(needed, default=str):
         raise InputError(
@@ -116,6 +124,7 @@ def _checked(file: ModelFile, digest: str) -> LoadedModel:
     try:
         listed = file.provenance.get("local_concepts", [])
         local = TypeAdapter(list[tuple[Id, Text, Text]]).validate_python(listed)
+        local_ids(file.learned)
         if file.ranges is not None:
             file = replace(file, ranges=file.ranges.astype(lab_ranges.TYPES))
         # Validating a code set with `atlas` would read a file of this machine.

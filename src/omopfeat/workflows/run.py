@@ -12,6 +12,8 @@ import pandas as pd
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
+from omopfeat.features.notes.plan import words_notice
+from omopfeat.findings import Finding
 from omopfeat.models.comparison import Comparison, compare
 from omopfeat.models.training import require_models
 from omopfeat.progress import step
@@ -62,11 +64,15 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     learned = np.isin(cohort.rows.index, held_out.train)
     sides = np.select([held_out.test, learned], ["test", "cv"], "unused")
     entries = _entries(cohort.rows).assign(split=sides)
+    tables = data.learned.for_model(compared.chosen.columns)
+    findings = [*design_findings(study), *cdm.findings, *compared.findings]
+    if notice := words_notice(compared.chosen.columns, study.min_cell_count):
+        findings.append(Finding("note", "model", notice))
     result = Run(
         run_id=0,
         study=study,
         provenance=provenance,
-        findings=[*design_findings(study), *cdm.findings, *compared.findings],
+        findings=findings,
         attrition=cohort.entries.attrition_table(),
         entries=entries.join(data.demographics),
         flags=flag_table(cohort.rows, data.flagged),
@@ -76,7 +82,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         curves=compared.curves,
         predictions=_predictions(compared, cohort.rows),
         importances=compared.importances,
-        model_file=package(compared.chosen, study, warehouse, metrics, provenance, data.ranges),
+        model_file=package(compared.chosen, study, warehouse, metrics, provenance, **tables),
     )
     with step("Storing the results"):
         result = replace(result, run_id=store_run(warehouse, result))

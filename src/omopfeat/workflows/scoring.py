@@ -13,14 +13,15 @@ from scipy import sparse
 
 from omopfeat.cdm import codesets
 from omopfeat.cdm.codesets import ResolvedCodes
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import demographics
 from omopfeat.cdm.reader import Cdm, open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.evaluation.splits import Floats
 from omopfeat.features.aligned import align, narrow
-from omopfeat.features.build import build_matrices, plan_counts
-from omopfeat.features.counts import Counting
+from omopfeat.features.build import build_matrices, plan_counts, table_of
+from omopfeat.features.learned import Learned, exchanged, local_ids
+from omopfeat.features.notes.vocabulary import hidden_concepts
+from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
@@ -31,6 +32,7 @@ from omopfeat.workflows import local_concepts
 from omopfeat.workflows.model import LoadedModel
 
 BATCH_ENTRIES = 50_000
+BATCH_ENTRIES_WITH_NOTES = 5_000  # a batch's tally has a row for each of its notes
 DUCKDB_MEGABYTES = 150  # for each thread
 PEOPLE_TO_RECOGNISE = 1_000
 
@@ -44,7 +46,7 @@ class Batch(NamedTuple):
 
 
 class Scorer:
-    """A model in the terms of one CDM: `study`, `model` and `ranges` hold that CDM's local ids.
+    """A model in the terms of one CDM: `study`, `model` and `learned` hold that CDM's ids.
 
     `site` is the study whose labels the model is to be judged by: what it excludes stays uncounted
     too. `icd`, or else that study's, says how this CDM writes its ICD codes.
@@ -58,10 +60,13 @@ class Scorer:
         at_home = loaded.run_entries is not None and _has_people(cdm, loaded.run_entries)
         self.run_entries = loaded.run_entries if at_home else None
         mentioned = local_concepts.mentioned(saved.model.columns, saved.ranges, loaded.study)
+        mentioned = sorted({*mentioned, *local_ids(saved.learned)})
         ids = local_concepts.exchange(cdm, mentioned, loaded.local_codes, at_home)
         columns = local_concepts.in_columns(saved.model.columns, ids)
         self.model = replace(saved.model, columns=columns)
-        self.ranges = local_concepts.in_ranges(saved.ranges, ids)
+        self.learned = Learned(tables={n: exchanged(t, ids) for n, t in saved.learned.items()})
+        if (ranges := local_concepts.in_ranges(saved.ranges, ids)) is not None:
+            self.learned.tables["ranges"] = ranges
         self.study = local_concepts.in_study(loaded.study, ids)
         if (icd := icd or (site.icd if site else None)) not in (None, Icd()):
             self.study = self.study.model_copy(update={"icd": icd})
@@ -77,6 +82,8 @@ class Scorer:
         """Score entries that are sorted by `person_id` and `index_date`, in their order."""
         cdm, model = self.cdm, self.model
         counting = narrow(self._plan(rows), model.columns, model.window)
+        if self.study.reads_notes:
+            size = min(size, BATCH_ENTRIES_WITH_NOTES)
         starts = range(0, len(rows), size)
         counts: Counter[Finding] = Counter()
         with step("Scoring", len(starts)) as advance:
@@ -111,21 +118,28 @@ class Scorer:
         found = rows[key].merge(training.astype(rows[key].dtypes), how="left", indicator=True)
         return pd.Series((found["_merge"] == "both").to_numpy(), rows.index, "boolean")
 
-    def _plan(self, rows: pd.DataFrame) -> Counting:
+    def _plan(self, rows: pd.DataFrame) -> Plan:
         cdm, study = self.cdm, self.study
         people = rows["person_id"].to_numpy(np.int64)
         codes = exclusions(cdm, study, people)
-        features = study.features
+        features, hidden = study.features, set[int]()
         if self.site:
-            for name, resolved in exclusions(cdm, self.site, people).items():
+            own = exclusions(cdm, self.site, people)
+            if study.reads_notes:
+                hidden = hidden_concepts(cdm, self.site, own)
+            for name, resolved in own.items():
                 # No name in a study holds a NUL, so this one cannot hide one of the model's.
                 codes[f"\0{name}"] = resolved
             features = features.model_copy(update={"exclude": tuple(codes)})
+        if "ranges" not in self.learned.tables:
+            features = features.model_copy(update={"fallback_ranges": None})
         if features.domains:
             # A missing table is a want of features, which the caller weighs and reports.
-            present = tuple(name for name in features.domains if cdm.find(DOMAINS[name].table))
+            present = tuple(name for name in features.domains if cdm.find(table_of(name)))
             features = features.model_copy(update={"domains": present or features.domains})
-        return plan_counts(cdm, study.model_copy(update={"features": features}), codes, self.ranges)
+        study = study.model_copy(update={"features": features})
+        plan = plan_counts(cdm, study, codes, self.learned)
+        return replace(plan, notes=replace(plan.notes, also_hidden=frozenset(hidden)))
 
 
 def exclusions(cdm: Cdm, study: Study, people: np.ndarray) -> dict[str, ResolvedCodes]:

@@ -35,14 +35,14 @@ def tally_notes(plan: NotePlan, notes: pd.DataFrame, kinds: Collection[str]) -> 
     if plan.study.notes.source == "note_nlp" and "concept" in raw:
         raw.remove("concept")
         parts["concept"] = [
-            Tally.of(_kept(plan, found), count)
+            Tally.of(found[~found["concept_id"].isin(plan.hidden)], count)
             for found, count in recorded_mentions(plan.cdm, notes)
         ]
     if raw:
         with step("Finding features in notes", len(batch_bounds(notes))) as advance:
             for batch in batches(plan.cdm, notes):
                 for name, found in _occurrences(plan, batch.texts, raw):
-                    parts[name].append(Tally.of(_kept(plan, found), len(batch.texts)))
+                    parts[name].append(Tally.of(found, len(batch.texts)))
                 advance()
     return {name: Tally.stacked(parts.pop(name)) for name in list(parts)}
 
@@ -89,8 +89,8 @@ def _tagged(plan: NotePlan, texts: list[str]) -> pd.DataFrame:
 
     def tag(batch: pa.Array) -> pa.Table:
         found = tagger.tag(batch, language)
-        spans = (found[name].to_numpy() for name in ("note", "start", "end"))
-        return found.append_column("level", span_levels(batch, *spans, language=language))
+        note, start, end = (found[name].to_numpy() for name in ("note", "start", "end"))
+        return found.append_column("level", span_levels(batch, note, start, end, language))
 
     return map_batches(tag, texts, workers=1).to_pandas()
 
@@ -113,12 +113,3 @@ def _lemmatised(plan: NotePlan, entities: pd.DataFrame) -> pd.DataFrame:
     found = entities.assign(term=entities["text"].map(lemmas))
     found = found.astype(dict.fromkeys(["term", "type", "level"], "str"))
     return found.loc[found["term"] != "", ["note", "term", "type", "level"]]
-
-
-def _kept(plan: NotePlan, found: pd.DataFrame) -> pd.DataFrame:
-    """Without the hidden concepts, and the contexts that the study leaves out."""
-    if "concept_id" in found:
-        found = found[~found["concept_id"].isin(plan.hidden)]
-    if "level" in found and (contexts := plan.study.notes.without):
-        found = found[~found["level"].str.contains("|".join(contexts), na=False)]
-    return found

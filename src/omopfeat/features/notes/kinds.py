@@ -21,6 +21,7 @@ _SAID = {
     "pos": "word",
     "entity": "entity",
     "typed_entity": "entity",
+    "negated_entity": "entity",
     **dict.fromkeys(LEVEL_KINDS, "entities with these words"),
 }
 
@@ -48,11 +49,19 @@ class Maker:
         if "entity" in raw and self.plan.study.notes.spelling:
             raw["entity"] = self._respelled(raw["entity"])
         for kind in kinds:
-            found = raw[RAW_KIND[kind]]
+            found = self._in_contexts(raw[RAW_KIND[kind]], kind)
             if RAW_KIND[kind] == "concept":
                 yield self._concepts(found, kind)
             else:
                 yield self._words(self._terms(found, kind), kind)
+
+    def _in_contexts(self, found: Tally, kind: str) -> Tally:
+        if "level" not in found.items:
+            return found
+        levels = [set(level.split()) for level in found.items["level"].fillna("")]
+        needed = {"negated"} if kind == "negated_entity" else set()
+        refused = set(self.plan.study.notes.without) - needed
+        return found.where([needed <= level and not level & refused for level in levels])
 
     def _concepts(self, found: Tally, kind: str) -> Tally:
         if kind == "concept" and self.related is not None and self.wanted is None:
@@ -77,7 +86,7 @@ class Maker:
             above = apply_hierarchy(nodes, items["term"], [LEVEL_KINDS[kind]])
             linked = items[["level"]].assign(term=pd.Series(above, dtype=object)).explode("term")
             return found.to(linked.dropna(subset="term").astype("str"))
-        return found.to(items[["term", "level"]]) if kind == "entity" else found
+        return found.to(items[["term", "level"]]) if kind in ENTITY_KINDS else found
 
     def _words(self, found: Tally, kind: str) -> Tally:
         if self.wanted is None:

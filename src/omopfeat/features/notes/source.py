@@ -6,24 +6,25 @@ from scipy import sparse
 
 from omopfeat.cdm.notes import list_notes
 from omopfeat.cdm.reader import Cdm
-from omopfeat.features.counts import Counting
 from omopfeat.features.matrix import FeatureMatrix, no_features
 from omopfeat.features.normalisation import divide, divisors
 from omopfeat.features.notes.extraction import tally_notes
 from omopfeat.features.notes.kinds import Maker, kind_of
 from omopfeat.features.notes.tally import Tally, ones
+from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
 from omopfeat.study import Study
 from omopfeat.study.notes import KINDS, NOTE_DOMAIN, WORD_KINDS
 
 
 def note_features(
-    cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Counting
+    cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Plan
 ) -> dict[str, FeatureMatrix]:
     """A matrix for each window, with a column for every feature that occurs in it."""
-    if (plan := counting.notes) is None or not study.reads_notes:
+    # In scoring, the plan's own study has lost the domains whose tables are missing.
+    if not counting.notes.study.reads_notes:
         return {}
-    settings, wanted = study.notes, None
+    plan, settings, wanted = counting.notes, study.notes, None
     kinds = [kind for kind in KINDS if kind in settings.kinds]
     if counting.wanted is not None:
         wanted = {key for domain, key in counting.wanted if domain == NOTE_DOMAIN}
@@ -50,7 +51,7 @@ def note_features(
 
 
 def _in_windows(
-    cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Counting, sized: bool
+    cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Plan, sized: bool
 ) -> pd.DataFrame:
     """Each entry's notes in any window, with `held`: a number for the person and the date."""
     windows = counting.windows.values()
@@ -72,7 +73,7 @@ def _by_window(
     cdm: Cdm,
     study: Study,
     rows: pd.DataFrame,
-    counting: Counting,
+    counting: Plan,
     listed: pd.DataFrame,
     found: Tally,
 ) -> dict[str, FeatureMatrix]:

@@ -27,7 +27,7 @@ def concept_index(
     mentions would come back as another's."""
     cdm.require("concept", "finding concepts in notes")
     values = {"domains": list(domains), "first_local": FIRST_LOCAL_CONCEPT}
-    pages = cdm.fetch("notes/name_pages.sql", page_size=PAGE_CONCEPTS, **values).to_pylist()
+    pages = cdm.fetch("notes/name_pages.sql", None, page_size=PAGE_CONCEPTS, **values).to_pylist()
 
     def names() -> Iterator[pa.Table]:
         for page in pages:
