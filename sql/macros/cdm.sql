@@ -9,6 +9,13 @@ CAST({{ value }} AS
 {%- endif %})
 {%- endmacro %}
 
+{# Text as a date. Both engines would take 03/04/20 for year 3 or 2003, so text that does not
+   begin with a whole year is made to fail, with the cause in the engine's message. #}
+{% macro text_date(text) -%}
+CAST(CASE WHEN {{ db.matches(text, '^[0-9]{4}') }} THEN {{ text }}
+    ELSE 'store dates as DATE or as YYYY-MM-DD, not as ' || {{ text }} END AS DATE)
+{%- endmacro %}
+
 {# A column as the kind of value that the specification asks for. One of that kind already is left
    alone, so that its index still serves. A REAL goes through text to become 5.1, not 5.0999999. #}
 {% macro typed(column, kind) -%}
@@ -18,7 +25,7 @@ CAST({{ value }} AS
 {{ db.number_or_null(column.name) }}
 {%- elif kind != 'text' and column.kind in ('text', 'padded') -%}
 {% set text %}NULLIF(TRIM({{ column.name }}), ''){% endset %}
-{{ cast(text, kind) }}
+{{ text_date(text) if kind == 'date' else cast(text, kind) }}
 {%- elif kind == 'float' and column.kind == 'real' -%}
 {{ cast(cast(column.name, 'text'), kind) }}
 {%- else -%}

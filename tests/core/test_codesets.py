@@ -42,6 +42,8 @@ def test_source_values_match_only_where_they_can_be_diagnosis_codes(db):
         ("condition", " 1985  ", {}),
         ("condition", "c79.51", {}),
         ("condition", "199.1 Metastatic carcinoma", {}),
+        *(("condition", value, {}) for value in ("C79.5*", "C79.5\u2020", "C79.-", "C78-Lung")),
+        ("condition", "C79.51, I10", {}),
         ("measurement", "C7951", {}),
         ("measurement", "198.5", {}),
         ("observation", "C78", {}),
@@ -58,6 +60,8 @@ def test_source_values_match_only_where_they_can_be_diagnosis_codes(db):
         ("drug", "19831", {}),
         ("drug", "197.5 mg", {}),
         ("measurement", "1963-8", {}),
+        ("condition", "197-12", {}),
+        ("observation", "198+", {}),
         ("measurement", "19701", {"value_as_number": 4.0}),
     ]
     events = [
@@ -129,6 +133,23 @@ def test_data_without_icd_codes_is_matched_through_maps_to(db):
         flagged(db, METASTASIS, [*events, event("condition", 1, 5, source="I10")], **tables)
         == set()
     )
+
+
+def test_records_that_an_icd_query_cannot_see_are_counted(db):
+    vocabulary = [concept(1, "ICD10CM", "C79.51"), concept(2, "Local", "77")]
+    vocabulary += [concept(3, "ICD10CM", "D49.2")]
+    events = [
+        event("condition", 1, 11, source_concept=1),
+        event("condition", 2, 11, source="94222008"),
+        event("condition", 3, 12, source="C79.51", source_concept=2),
+        event("condition", 4, 11, source_concept=3),
+        event("condition", 5, 13, source="198.82", source_concept=2),
+    ]
+    result = query(db, METASTASIS, events, concept=vocabulary, concept_relationship=[maps(1, 11)])
+    assert set(result.flags["person_id"]) == {1}
+    (warning,) = (found for found in result.findings if "leaves out" in found.message)
+    assert warning.count == 2
+    assert "concepts = [11, 12]" in warning.message
 
 
 def test_concepts_match_with_descendants_less_exceptions(db):

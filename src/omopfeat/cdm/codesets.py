@@ -7,7 +7,7 @@ of those belong. Later queries then recognise the chosen codings, in every table
 import datetime
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +78,7 @@ def resolve(
         }
         icd = IcdReader(vocabulary.icd_concepts(cdm, categories), study.icd)
         rules = {name: _Rule(cdm, name, codes, icd) for name, codes in sets.items()}
+        _require_hidden_tables(cdm, rules.values())
         codings = _codings(cdm, study, list(rules.values()), people)
         routes = {name: rule.apply(codings) for name, rule in rules.items()}
 
@@ -93,7 +94,9 @@ def resolve(
                     f"The code set {name!r} resolves to nothing: neither the vocabulary nor "
                     "any record has its codes. Look them up with `omopfeat concepts`."
                 )
-            _report(cdm, rule, routes[name], "the CDM" if people is None else "the cohort's people")
+            scope = "the CDM" if people is None else "the cohort's people"
+            _report(cdm, rule, routes[name], scope)
+            _report_lookalikes(cdm, rule, [c for c in codings if c not in routes[name]], scope)
     changeover = study.icd.changeover
     return {n: ResolvedCodes(routes[n], rules[n].known_concepts, changeover) for n in rules}
 
@@ -143,9 +146,31 @@ class _Rule:
                 routes[coding] = route
         return routes
 
+    def resembles(self, coding: Coding) -> bool:
+        """Whether records without an ICD code still look like one that is listed."""
+        has_code = coding.source_vocabulary in vocabulary.ICD_VOCABULARIES
+        if has_code or self.icd.read(coding)[1] or self.excluded.route(coding, True):
+            return False
+        bare = replace(coding, source_vocabulary=None)
+        is_dotted_icd = "." in coding.source_value and self.icd.read(bare)[1]
+        return bool(is_dotted_icd and self._route(bare, True)) or coding.concept_id in self.mapped
+
     def _route(self, coding: Coding, icd9_if_undecided: bool) -> Route | None:
         route = self.included.route(coding, icd9_if_undecided)
         return None if route and self.excluded.route(coding, icd9_if_undecided) else route
+
+
+def _require_hidden_tables(cdm: Cdm, rules: Iterable[_Rule]) -> None:
+    """Stop if a set names concepts whose own table the role may not read."""
+    if not (hidden := cdm.hidden_domains()):
+        return
+    for rule in rules:
+        named = vocabulary.domains_of(cdm, rule.known_concepts | rule.mapped)
+        if domain := next((domain for domain in hidden if domain.name in named), None):
+            raise InputError(
+                f"The code set {rule.name!r} has {domain.name} concepts, and this role may not "
+                f"read {cdm.schema}.{domain.table}. Ask your DBA for SELECT on it."
+            )
 
 
 def _codings(
@@ -200,6 +225,19 @@ def _report(cdm: Cdm, rule: _Rule, routes: Mapping[Coding, Route], scope: str) -
             f"{', '.join(unknown[:10])}{' and others' if unknown[10:] else ''}."
         )
         cdm.note(Finding("warning", "codes", message))
+
+
+def _report_lookalikes(cdm: Cdm, rule: _Rule, unmatched: Iterable[Coding], scope: str) -> None:
+    """Where a site codes partly in ICD and partly otherwise, an ICD query misses the rest."""
+    if not (alike := list(filter(rule.resembles, unmatched))):
+        return
+    concepts = sorted({coding.concept_id or coding.source_concept_id for coding in alike})
+    message = (
+        f"Code set {rule.name!r} leaves out {{count}} records of {scope} that are not coded in "
+        "ICD, but have the source value or the standard concept of one of its ICD codes. If they "
+        f"belong, add concepts = {concepts[:10]}{' and others' if concepts[10:] else ''}."
+    )
+    cdm.note(Finding("warning", "codes", message, sum(coding.records for coding in alike)))
 
 
 def _unknown_codes(rule: _Rule, codings: Iterable[Coding]) -> list[str]:

@@ -12,7 +12,9 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.cdm.vocabulary import IcdConcept
 from omopfeat.study.codes import ICD_SHAPES, ICD_SYSTEMS, Codes, Icd, IcdSystem
 
-ICD_SOURCE_VALUE = f"^({'|'.join(ICD_SHAPES.values())})( |:|$)"
+AFTER_CODE = "\\s|[:|;*+\u2020!]|, |-[^0-9]|-$"
+"""What can follow an ICD code: its name, a dagger or an asterisk, or the dash of C79.-"""
+ICD_SOURCE_VALUE = f"^({'|'.join(ICD_SHAPES.values())})({AFTER_CODE}|$)"
 """A source value that starts with an ICD code of either system."""
 NOT_DIAGNOSES = frozenset(
     ("ATC", "CPT4", "CVX", "HCPCS", "ICD10PCS", "ICD9Proc", "LOINC", "OPCS4", "OPS", "RxNorm")
@@ -40,8 +42,12 @@ class Coding:
     after_changeover: bool
     source_value: str
     vocabulary: str | None
-    source_resolves: bool
+    source_vocabulary: str | None
     names: str
+
+    @property
+    def source_resolves(self) -> bool:
+        return self.source_vocabulary is not None
 
     @classmethod
     def from_row(cls, domain: str, row: dict[str, Any]) -> "Coding":
@@ -57,7 +63,7 @@ class Coding:
             after == "1",
             value.strip().upper(),
             row["vocabulary"],
-            row["source_vocabulary"] is not None,
+            row["source_vocabulary"],
             names,
         )
 
@@ -78,8 +84,7 @@ class IcdReader:
         if coding.source_resolves:
             concept = self._by_id.get(coding.source_concept_id)
             return (concept.code, [concept.system]) if concept else ("", [])
-        # Some sites keep the diagnosis's name after its code.
-        written, *name = re.split(r"[\s:|]+", coding.source_value)
+        written, *name = re.split(AFTER_CODE, coding.source_value)
         code = written.replace(".", "")
         shaped = [system for system in ICD_SYSTEMS if re.fullmatch(ICD_SHAPES[system], written)]
         confirmed = [s for s in shaped if coding.concept_id in self._targets.get((s, code), ())]

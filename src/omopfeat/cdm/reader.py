@@ -18,6 +18,8 @@ from omopfeat.warehouse.templates import fragment
 KINDS = {pa.int64(): "integer", pa.float64(): "float", pa.date32(): "date", pa.string(): "text"}
 NEEDED = ("person_id", "concept_id", "event_date")
 """A table without one of these cannot be read at all. Any other missing column reads as null."""
+DISPENSABLE = ("device", "visit")
+"""Diagnoses, drugs and tests do not land in these domains, so a search can do without them."""
 
 
 class Cdm:
@@ -58,8 +60,24 @@ class Cdm:
         )
 
     def domains(self) -> list[Domain]:
-        """The domains whose tables exist."""
-        return [domain for domain in DOMAINS.values() if self.find(domain.table)]
+        """The domains to search for codes: those whose tables exist, less the hidden ones."""
+        hidden = self.hidden_domains()
+        for domain in hidden:
+            message = (
+                f"This role may not read {self.schema}.{domain.table}, so no code was looked for "
+                f"there. If you need {domain.name} codes, ask your DBA for SELECT on it."
+            )
+            self.note(Finding("warning", "data", message))
+        return [d for d in DOMAINS.values() if self.find(d.table) and d not in hidden]
+
+    def hidden_domains(self) -> list[Domain]:
+        """The dispensable domains that the role may not read. Any other such table stops a job."""
+        return [
+            domain
+            for domain in (DOMAINS[name] for name in DISPENSABLE)
+            if (table := self.find(domain.table))
+            and not any(column.readable for column in table.columns.values())
+        ]
 
     def table(self, table: str, *columns: str) -> Sql:
         """Columns of a CDM table in the specification's types. A missing table has no rows."""

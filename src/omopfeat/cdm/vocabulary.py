@@ -85,6 +85,12 @@ def describe(cdm: Cdm, concept_ids: Iterable[int]) -> pd.DataFrame:
     return rows.astype({"concept_id": "int64"}).set_index("concept_id")
 
 
+def domains_of(cdm: Cdm, concept_ids: Iterable[int]) -> set[str]:
+    """The lower-case domains of those concepts that are known."""
+    given = pa.table({"concept_id": pa.array(concept_ids, pa.int64())})
+    return set(cdm.fetch("codes/domains.sql", {"concepts": given})["domain"].to_pylist())
+
+
 def versions(cdm: Cdm) -> dict[str, str | None]:
     """`cdm_source`, `cdm_version`, `cdm_release_date` and `vocabulary_version`."""
     row = cdm.fetch("catalog/versions.sql").to_pylist()[0]
