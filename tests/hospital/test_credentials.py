@@ -45,11 +45,16 @@ def test_libpq_variables(guarded, monkeypatch):
 
 def test_a_service_file_and_pgpass(guarded, tmp_path):
     lines = [f"{key}={value}\n" for key, value in guarded.items()]
-    (tmp_path / ".pg_service.conf").write_text("".join(["[omop]\n", *lines]))
+    (tmp_path / ".pg_service.conf").write_text(
+        "".join(["[omop]\n", "connect_timeout=66\n", *lines])
+    )
     (tmp_path / ".pgpass").touch(0o600)
     (tmp_path / ".pgpass").write_text(f"*:*:*:{guarded['user']}:{PASSWORD}\n")
     for db in ("service=omop", "postgresql://?service=omop", "sslmode=disable service=omop"):
         assert site.features(db) == site.EXPECTED
+    for db, seconds in {"service=omop": "66", "service=omop connect_timeout=55": "55"}.items():
+        with omopfeat.connect(db).database.connect() as connection:
+            assert connection.info.get_parameters()["connect_timeout"] == seconds
 
 
 def test_a_password_in_the_url_works_and_is_stored_nowhere(guarded, study_file, tmp_path):

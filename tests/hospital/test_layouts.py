@@ -5,6 +5,7 @@ import pytest
 
 import omopfeat
 from omopfeat.errors import InputError
+from omopfeat.warehouse import Query
 from tests import pages
 from tests.cdm import cells, make_study
 from tests.hospital import site
@@ -96,6 +97,34 @@ def test_check_names_what_the_role_may_not_read(hospital, role, reader):
     site.execute(hospital, f"REVOKE USAGE ON SCHEMA cdm FROM {role}")
     with pytest.raises(InputError, match="GRANT USAGE"):
         omopfeat.check(omopfeat.connect(reader))
+
+
+def test_only_tables_that_cannot_hold_a_sets_codes_may_be_hidden(hospital, role, reader):
+    site.execute(
+        hospital, f"REVOKE SELECT ON cdm.device_exposure, cdm.visit_occurrence FROM {role}"
+    )
+    built = omopfeat.build_features(make_study(site.STUDY), omopfeat.connect(reader))
+    assert cells(built["recent"]) == site.EXPECTED
+    assert any("may not read cdm.device_exposure" in found.message for found in built.findings)
+
+    site.execute(hospital, "UPDATE cdm.concept SET domain_id = 'Device'")
+    with pytest.raises(InputError, match=r"has device concepts.*SELECT"):
+        site.features(reader)
+
+    site.execute(hospital, "UPDATE cdm.concept SET domain_id = 'Condition'")
+    site.execute(hospital, f"REVOKE SELECT ON cdm.measurement FROM {role}")
+    study = make_study(site.STUDY, features={"domains": ["drug"], "exclude": ["diabetes"]})
+    with pytest.raises(InputError, match="measurement"):
+        omopfeat.build_features(study, omopfeat.connect(reader))
+
+
+def test_queries_after_a_failure_give_its_cause(hospital, role, reader):
+    site.execute(hospital, f"REVOKE SELECT ON cdm.concept FROM {role}")
+    with omopfeat.connect(reader, connections=1).database.reading() as session:
+        for table in ("concept", "person"):
+            rows = Query("check/rows.sql", {"table": session.name("cdm", table), "most": None})
+            with pytest.raises(InputError, match="permission denied for table concept"):
+                session.fetch(rows)
 
 
 def test_the_walk_through_runs_with_its_grants(hospital, role, tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """PostgreSQL, as a good guest: read-only transactions, few connections and no lasting state."""
 
 import io
-import os
 import queue
 import re
 import threading
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from omopfeat.errors import DatabaseError, InputError, LockError
+from omopfeat.errors import DatabaseError, InputError, LockError, OmopfeatError
 from omopfeat.warehouse import postgres_wire as wire
 from omopfeat.warehouse.session import Lookup
 from omopfeat.warehouse.templates import Query, Sql, identifier, literal, render
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 PLACE = ("service", "host", "port")
+CONNECT_SECONDS = "20"
 COPY_BATCH_ROWS = 65_536
 CHEAP_SCAN_COST = 2_000  # in the planner's units: some 50,000 rows
 UNREADABLE_URL = (
@@ -56,7 +56,7 @@ class Postgres:
         """A bare connection. Nothing is prepared, since a pooler may swap the server behind it."""
         defaults: dict[str, Any] = {
             "fallback_application_name": "omopfeat",
-            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 20),
+            "connect_timeout": self._connect_timeout(),
         }
         settings: dict[str, Any] = {**defaults, **self._settings, "client_encoding": "UTF8"}
         try:
@@ -66,6 +66,17 @@ class Postgres:
                 f"Cannot connect to {self.label}: {str(error).splitlines()[0]}. "
                 "Check the URL, your credentials, and that the server is up."
             ) from None
+
+    def _connect_timeout(self) -> str:
+        """The limit that the URL, a service file or libpq's variable sets, or else our own.
+
+        psycopg keeps the time itself, and reads no service file. libpq merges all three as it
+        starts to connect, and the invalid `sslmode` stops it before it opens a socket.
+        """
+        conninfo = psycopg.conninfo.make_conninfo(**self._settings | {"sslmode": "invalid"})
+        merged = psycopg.pq.PGconn.connect_start(conninfo.encode()).info
+        limit = next((option.val for option in merged if option.keyword == b"connect_timeout"), b"")
+        return limit.decode() if limit else CONNECT_SECONDS
 
     def begin(self, connection: Connection, writing: bool, snapshot: str | None = None) -> None:
         values = {"writing": writing, "snapshot": snapshot, "timeout": self.statement_timeout}
@@ -120,6 +131,7 @@ class PostgresSession:
         self._borrowers = 0
         self._invited = 0
         self._closed = False
+        self._failure: OmopfeatError | None = None
         self._lock = threading.Lock()
         self._snapshot = None
         if workers > 1:
@@ -205,8 +217,15 @@ class PostgresSession:
         try:
             if self._closed:
                 raise DatabaseError("The job was cancelled.")
+            # After one query fails, the next on its connection would only say "aborted".
+            if self._failure:
+                raise self._failure
             with _explained(self._database.label):
                 yield connection
+        except OmopfeatError as error:
+            if connection.info.transaction_status != psycopg.pq.TransactionStatus.INTRANS:
+                self._failure = self._failure or error
+            raise
         finally:
             with self._lock:
                 self._borrowers -= 1
