@@ -117,7 +117,7 @@ def test_values_arrive_unchanged(tmp_path, db):
         ("1,1,2020-01-01,1,5,", "line 6, after column measurement_source_value"),
         ("1,1,2020-01-01", "line 6, column value_as_number"),
         ('1,1,2020-01-01,,"open\n2,1,2020-01-01,,', "line 6: a quoted value"),
-        ("1,1,2020-01-01,,\udce9", "line 6: the text is not UTF-8"),
+        ("1,1,2020-01-01,,é\n1,1,2020-01-01,,\udce9", "line 7: the text is not UTF-8"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, duck, row, place):
@@ -132,6 +132,9 @@ def test_a_bad_row_is_named(tmp_path, duck, row, place):
     [
         ({"a.csv": ""}, "no OMOP table"),
         ({"omop.duckdb": ""}, "--db"),
+        ({"person.csv": "", "measurement_000000000001.csv": ""}, "folder named measurement"),
+        ({"person.csv": "", "PERSON (1).csv": ""}, "part or a copy of the table person"),
+        ({"person.csv": "person_id\n7\n-8805478484003280000\n"}, "line 3.*has rounded them"),
         ({"person.csv": "", "patients.csv": ""}, "both"),
         ({"measurement.csv": CLEAN, "measurement.parquet": PARQUET}, "both hold"),
         ({"measurement/a.csv": CLEAN, "measurement/b.csv.bz2": ""}, "b.csv.bz2"),
@@ -245,3 +248,31 @@ def test_a_notebooks_connection_keeps_its_settings(tmp_path, duck):
         load(write(tmp_path, {"person.csv": "person_id\n1\n"}), connect(duck))
         settings = "SELECT current_setting('memory_limit'), current_setting('threads')"
         assert mine.execute(settings).fetchall() == [("3.0 GiB", 1)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "plain_rows"), [("utf-16", 1), ("cp1252", 1), ("cp1252", 2_500), ("utf-8", 2_500)]
+)
+def test_files_as_windows_saves_them(tmp_path, duck, encoding, plain_rows):
+    rows = [HEADER, *["1,1,2020-01-01,,a"] * plain_rows, '2,1,2020-01-01,,"µg €"']
+    write(tmp_path, {"measurement.csv": "\r\n".join(rows).encode(encoding)})
+    report = load(tmp_path, connect(duck))
+    values = "SELECT measurement_source_value, count(*) FROM cdm.measurement GROUP BY 1 ORDER BY 1"
+    assert select(duck, values) == [("a", plain_rows), ("µg €", 1)]
+    assert any("Windows-1252" in f.message for f in report.findings) == (encoding == "cp1252")
+
+
+def test_a_shared_vocabulary_is_replaced_only_by_a_vocabulary_alone(tmp_path, db):
+    warehouse = connect(db, vocab_schema="vocab")
+    load(write(tmp_path / "athena", {"concept.csv": "concept_id\n1\n"}), warehouse)
+    folders = {
+        "synthea": {"patients.csv": "Id,BIRTHDATE\na,2000-01-01\n"},
+        "omop": {"person.csv": "person_id\n1\n", "concept.csv": "concept_id\n2\n"},
+    }
+    for name, files in folders.items():
+        with pytest.raises(InputError, match="other CDMs may share"):
+            load(write(tmp_path / name, files), warehouse, replace=True)
+    load(write(tmp_path / "plain", {"person.csv": "person_id\n1\n"}), warehouse, replace=True)
+    assert select(db, "SELECT concept_id FROM vocab.concept") == [(1,)]
+    load(write(tmp_path / "newer", {"concept.csv": "concept_id\n3\n"}), warehouse, replace=True)
+    assert select(db, "SELECT concept_id FROM vocab.concept") == [(3,)]

@@ -151,3 +151,13 @@ def test_a_row_with_no_place_is_named(tmp_path, new_db, name, row, message):
     write(tmp_path, EXPORT | {name: f"{EXPORT[name]}{row}\n"})
     with pytest.raises(InputError, match=f"{name}, {message}"):
         load(tmp_path, connect(new_db("duckdb")))
+
+
+@pytest.mark.parametrize("code", ["1.551E+12", "44054006.0"])
+def test_a_code_that_became_a_float_is_refused(tmp_path, code):
+    files = {
+        "patients.csv": "Id,BIRTHDATE\na,2000-01-01\n",
+        "conditions.csv": f"START,PATIENT,CODE\n2020-01-01,a,250.0\n2020-01-01,a,{code}\n",
+    }
+    with pytest.raises(InputError, match=r"conditions.csv, line 3, column code.*spreadsheet"):
+        load(write(tmp_path / "export", files), connect(tmp_path / "omop.duckdb"))

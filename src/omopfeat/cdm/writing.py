@@ -43,10 +43,16 @@ INDEXED = {
 
 
 @contextmanager
-def write_cdm(warehouse: Warehouse, *, replace: bool = False) -> Iterator["CdmWriter"]:
-    """Write CDM tables. They all appear when the block ends, or none does."""
+def write_cdm(
+    warehouse: Warehouse, *, replace: bool = False, vocabulary_alone: bool = False
+) -> Iterator["CdmWriter"]:
+    """Write CDM tables. They all appear when the block ends, or none does.
+
+    A vocabulary in a schema of its own may serve other CDMs, so only a job that writes a
+    `vocabulary_alone` can replace it.
+    """
     with warehouse.database.writing() as session:
-        writer = CdmWriter(session, warehouse, replace)
+        writer = CdmWriter(session, warehouse, replace, vocabulary_alone)
         yield writer
         writer.finish()
 
@@ -58,12 +64,15 @@ class CdmWriter:
     all the tables of the old one. Their rows would otherwise be read as the new people's.
     """
 
-    def __init__(self, session: Session, warehouse: Warehouse, replace: bool) -> None:
+    def __init__(
+        self, session: Session, warehouse: Warehouse, replace: bool, vocabulary_alone: bool
+    ) -> None:
         self.session = session
         self.cdm_schema = warehouse.cdm_schema or "cdm"
         self.vocab_schema = warehouse.vocab_schema or self.cdm_schema
         self.removed: list[tuple[str, str]] = []
         self._replace = replace
+        self._vocabulary_alone = vocabulary_alone
         self._created: dict[tuple[str, str], list[str]] = {}
         self._old: dict[str, list[dict[str, str]]] = {}
 
@@ -141,6 +150,18 @@ class CdmWriter:
         return self._old[schema]
 
     def _remove(self, schema: str, old: dict[str, str]) -> None:
+        is_shared = schema == self.vocab_schema != self.cdm_schema
+        if (
+            is_shared
+            and old["name"].lower() in spec.VOCABULARY_TABLES
+            and not self._vocabulary_alone
+        ):
+            raise InputError(
+                f"The schema {schema} holds a vocabulary that other CDMs may share, and this job "
+                "would write its own in its place. Leave out --vocab-schema and "
+                "OMOPFEAT_VOCAB_SCHEMA, so that this CDM keeps its vocabulary beside it. To "
+                "replace the shared one, load a vocabulary's folder by itself."
+            )
         if not self._replace:
             raise InputError(
                 f"The table {schema}.{old['name']} already exists. Add --replace to replace what "

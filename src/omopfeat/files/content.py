@@ -2,9 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from omopfeat.errors import InputError
+
+if TYPE_CHECKING:
+    from bs4 import UnicodeDammit
 
 MEGABYTE = 1_000_000
 
@@ -31,16 +34,25 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """The text of a file in Unicode or Windows-1252."""
-    from bs4 import UnicodeDammit
-
-    # A fixed order, after any byte-order mark: statistical detectors misjudge the few accents
-    # in a table of numbers, even in valid UTF-8.
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    text = _decoded(data).unicode_markup
     if text is None or "\0" in text:
         raise InputError(
             f"{path} is not plain text: it holds NUL characters. Save it as UTF-8, uncompressed."
         )
     return text
+
+
+def encoding_of(sample: bytes) -> str:
+    """The encoding in which `decode` reads these bytes, for a file that is too large to hold."""
+    return _decoded(sample).original_encoding or "utf-8"
+
+
+def _decoded(data: bytes) -> "UnicodeDammit":
+    from bs4 import UnicodeDammit
+
+    # A fixed order, after any byte-order mark: statistical detectors misjudge the few accents
+    # in a table of numbers, even in valid UTF-8.
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
 
 
 def read_toml(path: Path, limit: int) -> dict[str, Any]:

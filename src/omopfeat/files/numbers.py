@@ -57,14 +57,14 @@ def to_ids(column: Column) -> pa.Array:
     ids = pc.coalesce(
         pc.if_else(plain, column.cells, None).cast(pa.int64()), rest.convert(parse, pa.int64())
     )
-    _refuse_zeroed(column, ids.cast(pa.string()))
+    refuse_zeroed(column, ids.cast(pa.string()))
     return ids
 
 
 def to_record_numbers(column: Column) -> pa.Array:
     """Identifiers that are text, and keep their letters and leading zeros."""
     column = _unrounded(column)
-    _refuse_zeroed(column, column.cells)
+    refuse_zeroed(column, column.cells)
     return column.cells
 
 
@@ -132,7 +132,7 @@ def _unrounded(column: Column) -> Column:
     return column.with_cells(without_zero_fraction(pc.coalesce(mended, column.cells)))
 
 
-def _refuse_zeroed(column: Column, digits: pa.Array) -> None:
+def refuse_zeroed(column: Column, digits: pa.Array) -> None:
     """Refuse long ids that all end in zeros, once there are too many zeros to be chance."""
     long = pc.match_substring_regex(digits, rf"^-?[1-9]\d{{{EXACT_DIGITS},}}$")
     ids = pc.ascii_ltrim(digits.filter(long), "-")

@@ -1,5 +1,6 @@
 """Which files of a folder, or of a zip, hold which table."""
 
+import re
 import tempfile
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ ENDINGS = (
     *(f".{kind}{packing}" for kind in ("csv", "tsv", "txt") for packing in ("", ".gz")),
     ".parquet",
 )
+NUMBERED = re.compile(r"(\D+?)[-_ ]*(?:part[-_]?|\()?\d+\)?")
 
 
 @dataclass
@@ -44,6 +46,11 @@ def _list(place: Path, names: Collection[str]) -> Folder:
     entries: dict[str, Path] = {}
     for entry in sorted(filter(_is_content, place.iterdir())):
         table = entry.name.lower().partition(".")[0]
+        if (part := NUMBERED.fullmatch(table)) and part[1] in names and entry.is_file():
+            raise InputError(
+                f"{entry} looks like a part or a copy of the table {part[1]}. Move a table's "
+                f"parts into a folder named {part[1]}, and a copy away."
+            )
         if table not in names:
             found.others.append(entry.name)
             continue

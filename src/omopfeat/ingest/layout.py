@@ -3,6 +3,7 @@
 Types never come from the file. Its first rows only settle spellings that could be read two ways.
 """
 
+import codecs
 import csv
 import gzip
 import re
@@ -14,9 +15,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, TextIO
 
+import numpy as np
 import pyarrow as pa
 
 from omopfeat.errors import InputError
+from omopfeat.files.column import Column
+from omopfeat.files.content import encoding_of
+from omopfeat.files.numbers import refuse_zeroed
 
 DateOrder = Literal["dmy", "mdy"]
 MAX_ROW_BYTES = 16_000_000
@@ -37,6 +42,10 @@ NULL_WORDS = (
     "\\N",
 )
 FLAGS = ("standard_concept", "invalid_reason")
+
+
+class UnreadableError(InputError):
+    """A file is not as its first rows promised, as when line ends change part-way."""
 
 
 @dataclass(frozen=True)
@@ -63,20 +72,22 @@ class Layout:
     delimiter: str | None = None
     stored: tuple[tuple[str, str], ...] = ()
     """Parquet's own name and type of each column."""
+    encoding: str = "utf-8"
     quoted: bool = True
     padded: bool = False
     """Whether a space follows each delimiter, and so is no part of a value."""
     header_line: int = 1
     regular: bool = True
-    """Whether the header comes first and all lines end alike, which DuckDB relies on."""
+    """Whether it is UTF-8, the header comes first and all lines end alike, as DuckDB needs."""
     nulls: tuple[str, ...] = ("\\N",)
     date_order: DateOrder | None = None
     decimal_comma: bool = False
 
 
-def text_layout(path: Path, expected: Expected) -> Layout | None:
+def text_layout(path: Path, expected: Expected, thorough: bool) -> Layout | None:
     """The layout of a CSV or TSV file, or None if it holds nothing at all."""
-    with _opened(path) as file:
+    encoding = _encoding(path, None if thorough else SAMPLE_ROWS)
+    with _opened(path, encoding) as file:
         top = [file.readline(MAX_ROW_BYTES) for _ in range(MAX_TITLE_LINES)]
         endings = {line[len(line.rstrip("\r\n")) :] for line in (*top, *islice(file, SAMPLE_ROWS))}
     if not "".join(top).strip(' \t\r\n"'):
@@ -98,14 +109,19 @@ def text_layout(path: Path, expected: Expected) -> Layout | None:
     layout = Layout(
         columns,
         delimiter,
+        encoding=encoding,
         quoted=not bare,
         padded=top[number - 1].count(f"{delimiter} ") == len(columns) - 1 > 0,
         header_line=number,
-        regular=number == 1 and len(endings - {""}) < 2,
+        regular=encoding == "utf-8" and number == 1 and len(endings - {""}) < 2,
     )
     check_columns(path, layout, expected)
     with closing(records(path, layout)) as rows:
-        return _with_spellings(layout, expected, [row for _, row in islice(rows, SAMPLE_ROWS)])
+        sample = dict(islice(rows, SAMPLE_ROWS))
+    if sample and "person_id" in columns:
+        ids = pa.array([row[columns.index("person_id")].strip() for row in sample.values()])
+        refuse_zeroed(Column("person_id", ids, f"{path}, line", np.array(list(sample))), ids)
+    return _with_spellings(layout, expected, list(sample.values()))
 
 
 def check_columns(path: Path, layout: Layout, expected: Expected) -> None:
@@ -130,7 +146,7 @@ def check_columns(path: Path, layout: Layout, expected: Expected) -> None:
 def records(path: Path, layout: Layout) -> Generator[tuple[int, list[str]]]:
     """Each row that is not blank, with the line it begins on. A malformed one is refused."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    with _opened(path) as file:
+    with _opened(path, layout.encoding) as file:
         reader = csv.reader(
             islice(file, layout.header_line, None),
             delimiter=layout.delimiter or ",",
@@ -163,16 +179,30 @@ def _ragged(path: Path, line: int, width: int, columns: tuple[str, ...]) -> Inpu
     )
 
 
+def _encoding(path: Path, lines: int | None) -> str:
+    """The encoding of the first line that is not ASCII. Latin-1 hands over its bytes unchanged."""
+    with _opened(path, "latin-1") as file:
+        pieces = islice(iter(lambda: file.readline(MAX_ROW_BYTES), ""), lines)
+        sample = next((line for line in pieces if not line.isascii()), "").encode("latin-1")
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"  # a line of its bytes can end in half a character
+    return encoding_of(sample) if sample else "utf-8"
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+        codec = "utf-8-sig" if encoding == "utf-8" else encoding
+        with opener(path, "rt", encoding=codec, newline="") as file:
             yield file
     except UnicodeDecodeError:
-        with opener(path, "rt", encoding="utf-8", errors="replace") as file:
+        with opener(path, "rt", encoding=encoding, errors="replace") as file:
             line = next((n for n, text in enumerate(file, 1) if "\ufffd" in text), 1)
-        raise InputError(f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
+        raise UnreadableError(
+            f"{path}, line {line}: the text is not {encoding.upper()}, as the lines above it are. "
+            "Save all of the file as UTF-8."
+        ) from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
 

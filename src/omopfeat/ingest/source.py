@@ -16,7 +16,7 @@ import pyarrow as pa
 from omopfeat.cdm import spec
 from omopfeat.errors import InputError, OmopfeatError
 from omopfeat.ingest import layout as layouts
-from omopfeat.ingest.layout import Expected, Layout
+from omopfeat.ingest.layout import Expected, Layout, UnreadableError
 from omopfeat.ingest.workspace import Workspace
 from omopfeat.warehouse import Query, Sql
 
@@ -48,16 +48,12 @@ FAULTS = {
 }
 
 
-class UnreadableError(InputError):
-    """DuckDB refused a file in which no row is at fault, as when line ends change part-way."""
-
-
 @dataclass(frozen=True)
 class Part:
     path: Path
     layout: Layout
     readable: Path
-    """The file itself, or a copy without the title or mixed line ends that DuckDB misreads."""
+    """The file itself, or a UTF-8 copy without the title or mixed line ends DuckDB misreads."""
 
     @property
     def compression(self) -> str:
@@ -151,10 +147,10 @@ class Source:
     def _part(self, path: Path) -> Part | None:
         if path.suffix.lower() == ".parquet":
             return Part(path, self._parquet_layout(path), path)
-        layout = layouts.text_layout(path, self.expected)
+        layout = layouts.text_layout(path, self.expected, self._workspace.thorough)
         if layout is None:
             return None
-        if layout.regular and not self._workspace.distrust_line_ends:
+        if layout.regular and not self._workspace.thorough:
             return Part(path, layout, path)
         copy = Path(tempfile.mkdtemp(dir=self._workspace.folder)) / "rows.csv"
         delimiter = layout.delimiter or ","

@@ -67,7 +67,7 @@ def convert(
 ) -> list[TableReport]:
     """Write the clinical tables, and add local concepts to the vocabulary's."""
     read = _stage(sources, work)
-    _check_ids(sources, work)
+    _check_keys(sources, work)
     lookups = {
         table: omop.merged(table, vocabulary[table], work)
         if vocabulary.get(table)
@@ -123,7 +123,7 @@ def _stage(sources: Mapping[str, Source], work: Workspace) -> dict[str, int]:
     return read
 
 
-def _check_ids(sources: Mapping[str, Source], work: Workspace) -> None:
+def _check_keys(sources: Mapping[str, Source], work: Workspace) -> None:
     for name, source in sources.items():
         checks = []
         if name in ("patients", "encounters"):
@@ -131,6 +131,9 @@ def _check_ids(sources: Mapping[str, Source], work: Workspace) -> None:
         if name != "patients":
             problem = "is not in the patients file. Use the files of one export."
             checks.append(("unknown_patients", "patient", problem))
+        if name in EVENT_FILES:
+            problem = "is a code that has been through a spreadsheet or a float. Export it again."
+            checks.append(("mangled_codes", "code", problem))
         for template, column, problem in checks:
             test = _query(template, {"file": name})
             suspects = omop.count(Sql(f"({work.session.text(test)})"), work)

@@ -29,20 +29,21 @@ class Workspace:
     folder: Path
     """Owner-only, and removed with the workspace."""
     date_order: DateOrder | None
-    distrust_line_ends: bool
+    thorough: bool
+    """Whether to distrust what the first rows show of line ends and the encoding."""
 
     def stream(self, query: Query) -> pa.RecordBatchReader:
         return self.session.connection.sql(self.session.text(query)).to_arrow_reader(BATCH_ROWS)
 
 
 @contextmanager
-def workspace(date_order: DateOrder | None, distrust_line_ends: bool) -> Iterator[Workspace]:
+def workspace(date_order: DateOrder | None, thorough: bool) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="omopfeat-load-") as folder:
         settings = {**LIMITS, "temp_directory": f"{folder}/spill"}
         with closing(duckdb.connect(config=settings)) as connection:
             session = DuckDBSession(connection, "The file reader", workers=1, writing=True)
             _set(session, {"enable_progress_bar": False})
-            yield Workspace(session, Path(folder), date_order, distrust_line_ends)
+            yield Workspace(session, Path(folder), date_order, thorough)
 
 
 @contextmanager

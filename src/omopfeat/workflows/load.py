@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -11,9 +12,9 @@ from omopfeat.errors import InputError
 from omopfeat.findings import Finding
 from omopfeat.ingest import omop, synthea
 from omopfeat.ingest.folder import Folder, survey
-from omopfeat.ingest.layout import DateOrder
+from omopfeat.ingest.layout import DateOrder, UnreadableError
 from omopfeat.ingest.report import LoadReport, TableReport
-from omopfeat.ingest.source import Source, UnreadableError
+from omopfeat.ingest.source import Source
 from omopfeat.ingest.workspace import Workspace, bounded, workspace
 from omopfeat.progress import step
 from omopfeat.warehouse import Warehouse
@@ -40,17 +41,17 @@ def load(
     if in_place and warehouse.database.engine != "duckdb":
         raise InputError("Only DuckDB can query files in place. Leave out --in-place.")
 
-    def attempt(distrust_line_ends: bool) -> LoadReport:
-        with workspace(date_order, distrust_line_ends) as work:
+    def attempt(thorough: bool) -> LoadReport:
+        with workspace(date_order, thorough) as work:
             data = survey(Path(folder).expanduser(), {*spec.TABLES, *synthea.FILES}, work.folder)
             terms = None if vocab is None else _vocabulary(Path(vocab).expanduser(), work)
             return _load(data, terms, warehouse, work, replace, in_place)
 
     try:
         try:
-            return attempt(distrust_line_ends=False)
+            return attempt(thorough=False)
         except UnreadableError:
-            return attempt(distrust_line_ends=True)
+            return attempt(thorough=True)
     except OSError as error:
         raise InputError(
             f"The load stopped: {error}. Check the files' permissions, and that there is room in "
@@ -93,8 +94,10 @@ def _load(
     if in_place and (is_synthea or not views):
         raise InputError(f"{data.path} has no OMOP tables in Parquet. Leave out --in-place.")
 
+    vocabulary_alone = not is_synthea and tables.keys() <= set(spec.VOCABULARY_TABLES)
+    writing = write_cdm(warehouse, replace=replace, vocabulary_alone=vocabulary_alone)
     # The limits outlast the writer, since committing reads every new block again.
-    with ExitStack() as limits, write_cdm(warehouse, replace=replace) as writer:
+    with ExitStack() as limits, writing as writer:
         limits.enter_context(bounded(warehouse.database))
         writer.make_room([*tables, *(("person", "concept") if is_synthea else ())])
         reports = []
@@ -104,6 +107,10 @@ def _load(
         if is_synthea:
             reports = synthea.with_local_rows(reports, synthea.convert(raw, tables, writer, work))
     findings = _findings(tables, reports, writer, is_synthea)
+    for source in chain(raw.values(), *tables.values()):
+        if any(part.layout.encoding == "windows-1252" for part in source.parts):
+            message = f"{source.parts[0].path.name} is not UTF-8, and was read as Windows-1252."
+            findings.append(Finding("note", "data", message))
     kind: Literal["omop", "synthea"] = "synthea" if is_synthea else "omop"
     return LoadReport(kind, writer.cdm_schema, reports, sorted(set(skipped)), findings)
 
