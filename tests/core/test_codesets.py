@@ -117,6 +117,10 @@ def test_an_undotted_e_code_stops_the_run_until_something_decides_it(db):
     assert flagged(db, codes, E_CODES, concept=vocabulary, concept_relationship=mappings) == {2, 3}
 
 
+def test_hypothyroidism_is_past_the_last_of_icd9s_activity_codes(db):
+    assert flagged(db, 'icd10 = ["E03"]', [event("condition", 1, 11, source="E039")]) == {1}
+
+
 def test_data_without_icd_codes_is_matched_through_maps_to(db):
     vocabulary = [
         concept(1, "ICD9CM", "196.0"),

@@ -11,7 +11,7 @@ from omopfeat.study.section import Id, Section, Text, beside_study
 IcdSystem = Literal["icd9", "icd10"]
 ICD_SYSTEMS: tuple[IcdSystem, ...] = ("icd9", "icd10")
 ICD_SHAPES: dict[IcdSystem, str] = {
-    "icd9": r"([0-9]{3}|V[0-9]{2})\.?[0-9]{0,2}|E(0[0-3]|[89][0-9])[0-9]\.?[0-9]?",
+    "icd9": r"([0-9]{3}|V[0-9]{2})\.?[0-9]{0,2}|E(0[0-2][0-9]|030|[89][0-9]{2})\.?[0-9]?",
     "icd10": r"[A-Z][0-9][0-9A-Z]\.?[0-9A-Z]{0,4}",
 }
 
