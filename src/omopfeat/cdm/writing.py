@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from omopfeat.cdm import spec
+from omopfeat.cdm.domains import DOMAINS
 from omopfeat.errors import InputError
 from omopfeat.progress import step
 from omopfeat.warehouse import Query, Session, Sql, Warehouse
@@ -25,13 +26,7 @@ SQL_TYPES = {
 
 # Besides person_id, which is indexed wherever it occurs.
 INDEXED = {
-    "visit_occurrence": ["visit_concept_id"],
-    "condition_occurrence": ["condition_concept_id"],
-    "drug_exposure": ["drug_concept_id"],
-    "procedure_occurrence": ["procedure_concept_id"],
-    "device_exposure": ["device_concept_id"],
-    "measurement": ["measurement_concept_id"],
-    "observation": ["observation_concept_id"],
+    **{domain.table: [domain.columns()["concept_id"]] for domain in DOMAINS.values()},
     "note_nlp": ["note_id"],
     "cohort": ["cohort_definition_id"],
     "concept": ["concept_id", "concept_code", "vocabulary_id"],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from omopfeat.cdm import spec
+from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.writing import CdmWriter
 from omopfeat.ingest.layout import Expected
 from omopfeat.ingest.report import TableReport
@@ -13,14 +14,8 @@ from omopfeat.ingest.workspace import Workspace
 from omopfeat.warehouse import Query, Sql
 
 CONCEPT_COLUMNS = {
-    "visit_occurrence": "visit_concept_id",
+    **{domain.table: domain.columns()["concept_id"] for domain in DOMAINS.values()},
     "visit_detail": "visit_detail_concept_id",
-    "condition_occurrence": "condition_concept_id",
-    "drug_exposure": "drug_concept_id",
-    "procedure_occurrence": "procedure_concept_id",
-    "device_exposure": "device_concept_id",
-    "measurement": "measurement_concept_id",
-    "observation": "observation_concept_id",
     "specimen": "specimen_concept_id",
 }
 

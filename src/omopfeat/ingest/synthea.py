@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from omopfeat.cdm import spec
+from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.writing import SQL_TYPES, CdmWriter
 from omopfeat.errors import InputError
 from omopfeat.ingest import omop
@@ -14,8 +15,6 @@ from omopfeat.ingest.source import Source, explained
 from omopfeat.ingest.workspace import Workspace
 from omopfeat.progress import step
 from omopfeat.warehouse import Query, Sql, identifier
-
-FIRST_LOCAL_ID = 2_000_000_000
 
 _WHEN = "patient start:datetime stop:datetime"
 _EVENT = (
@@ -56,7 +55,7 @@ DOMAIN_TABLES = (
     "observation",
 )
 DERIVED_TABLES = ("observation_period", "death", "concept", "vocabulary", "cdm_source")
-VALUES = {"event_files": EVENT_FILES, "first_local_id": FIRST_LOCAL_ID}
+VALUES = {"event_files": EVENT_FILES, "first_local_id": FIRST_LOCAL_CONCEPT}
 
 
 def convert(
