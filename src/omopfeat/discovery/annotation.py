@@ -37,9 +37,13 @@ class Annotator:
     language: Language | str = "en"
     concepts: ConceptIndex | None = None
     spacy_model: str = "en_core_web_sm"
+    hidden: frozenset[int] = frozenset()
+    """Concepts whose mentions are in no pattern. They interrupt their sentence."""
+    highest_concept: int = 2**63 - 1
+    """Mentions of concepts with higher ids stay words."""
 
     def __post_init__(self) -> None:
-        if "concept" in self.names and self.concepts is None:
+        if (self.hidden or "concept" in self.names) and self.concepts is None:
             raise InputError('The annotation "concept" needs an index of concepts. Pass one.')
         if self.needs_spacy:
             spacy_model(self.spacy_model)
@@ -85,7 +89,7 @@ class _Symbols:
     def tag(self, kind: str, values: pa.Array) -> Array:
         coded = values.dictionary_encode()
         first = self.add([f"⟨{kind}:{value}⟩" for value in coded.dictionary.to_pylist()])
-        return np.asarray(coded.indices) + first
+        return np.asarray(coded.indices.to_numpy() + first)
 
 
 def annotate(annotator: Annotator, texts: pa.Array) -> Annotated:
@@ -126,21 +130,30 @@ def annotate(annotator: Annotator, texts: pa.Array) -> Annotated:
         dropped[first] = False
 
     merge(*_long_numbers(tokens), "number")
-    if annotator.concepts is not None and "concept" in annotator.names:
+    if annotator.concepts is not None:
         found = annotator.concepts.find(tokens, Stream.of(tokens, tokens.sentence))
-        first, last, ids = found.select(~tokens.title[found.last])
-        merge(first, last, "concept", ids)
+        found = found.select(~tokens.title[found.last])
+        first, last, _ = found.select(np.isin(found.value, list(annotator.hidden)))
+        hidden = covered(first, last, len(tokens))
+        taken |= hidden
+        for layer in (word, *tags.values()):
+            layer[hidden] = NONE
+        if "concept" in annotator.names:
+            first, last, ids = found.select(found.value <= annotator.highest_concept)
+            merge(first, last, "concept", ids)
     if "chunk" in annotator.names:
         merge(*_chunks(tokens, parts, is_word & ~taken), "chunk")
 
     kept, names = ~dropped, pa.concat_arrays(symbols.names)
-    counts = np.bincount(word[kept], minlength=len(names))
+    counts = np.bincount(word[kept & (word != NONE)], minlength=len(names))
     spellings = {"symbol": names, "form": pa.concat_arrays(symbols.forms), "count": counts}
+    places = (tokens.note, tokens.sentence, tokens.start, end)
+    note, sentence, start, end = (each[kept].astype(np.int32) for each in places)
     return Annotated(
-        *(
-            each[kept].astype(np.int32)
-            for each in (tokens.note, tokens.sentence, tokens.start, end)
-        ),
+        note,
+        sentence,
+        start,
+        end,
         {name: layer[kept].astype(np.int32) for name, layer in {"word": word, **tags}.items()},
         names,
         pa.table(spellings).filter(counts > 0),

@@ -194,7 +194,8 @@ class Corpus:
 
 def ranges(starts: Array, counts: Array) -> Array:
     """`counts` numbers in a row from each start, end to end."""
-    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    shifts = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    return np.asarray(np.arange(len(shifts)) + shifts)
 
 
 def runs(counts: Array, most: int = AT_ONCE) -> list[tuple[int, int]]:

@@ -66,12 +66,15 @@ def consolidate(members: Sequence[Symbols]) -> Expression:
 
 
 @lru_cache(2**14)
-def _fold(members: tuple[Symbols, ...]) -> tuple[Expression, list[Symbols], int]:
-    """The expression of as many of the first members as keep it small, and their number."""
-    expression = consolidate(members)
+def _fold(members: tuple[Symbols, ...]) -> tuple[Expression, list[Symbols], list[int]]:
+    """The expression of as many of the first members as keep it small, its paths, and which."""
+    # A member with another within it would add words and no match.
+    texts = [f" {' '.join(map(str, member))} " for member in members]
+    used = [at for at, text in enumerate(texts) if sum(each in text for each in texts) == 1]
+    expression = consolidate([members[at] for at in used])
     if math.prod(map(len, expression)) > MOST_PATHS:
         return _fold(members[:-1])
-    return expression, expand(expression), len(members)
+    return expression, expand(expression), used
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +84,7 @@ class Expressions:
     expressions: list[Expression]
     X: sparse.csr_matrix
     fingerprints: Array
-    length: Array  # of the longest member
+    length: Array  # the symbols outside the choices
     rarest: Array  # how many people have the rarest member
 
 
@@ -115,18 +118,19 @@ class Inducer:
 
         expressions, paths, facts = [], [], []
         for low, high in pairwise([0, *np.cumsum(sizes[sizes > 1].clip(max=MOST_MEMBERS))]):
-            expression, spelled, count = _fold(tuple(members[low:high]))
-            used = slice(low, low + count)
+            expression, spelled, used = _fold(tuple(members[low:high]))
             expressions.append(expression)
             paths.append(spelled)
-            facts.append((max(map(len, members[used])), min(support[used]), max(support[used])))
-        length, rarest, commonest = np.array(facts, np.int64).reshape(-1, 3).T
+            people = [support[low + at] for at in used]
+            fixed = sum(len(slot[0]) for slot in expression if len(slot) == 1)
+            facts.append((fixed, len(spelled), min(people), max(people)))
+        length, ways, rarest, commonest = np.array(facts, np.int64).reshape(-1, 4).T
 
         # An expression can match more than its members do, so it is looked for in the notes.
         X = self.corpus.presence(paths)
         marks = fingerprints(X)
         wider = np.flatnonzero(np.diff(X.indptr) > commonest)
-        wider = wider[np.argsort(-length[wider], kind="stable")]
+        wider = wider[np.lexsort((ways[wider], -length[wider]))]
         kept = wider[np.sort(np.unique(marks[wider], return_index=True)[1])]
         listed = [expressions[at] for at in kept]
         return Expressions(listed, X[kept], marks[kept], length[kept], rarest[kept])

@@ -22,6 +22,7 @@ MAX_CHARACTERS = 10_000
 _SPECIAL = re.compile(r"[\\.^$*+?{}\[\]|()⟨]")
 _BRACKETED = r"⟨(?:number|(?:stem|lemma|pos|concept|chunk):[^⟨⟩]+)⟩"
 _ITEM = re.compile(rf"{_BRACKETED}|(?:\\.|\S)+")
+_KEY_ITEM = re.compile(rf"{_BRACKETED}|[^ ]+")
 _CHOICE = re.compile(r"(?<!\S)\((?=\S)((?:\\.|[^\\()])+)\)(\??)(?!\S)")
 _NUMERAL = re.compile(r"[-.]?\d+([.,]\d+)*")
 _UNSPACED = re.compile("[\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]")
@@ -34,6 +35,11 @@ def literal(symbols: Symbols) -> Expression:
 def expand(expression: Expression) -> list[Symbols]:
     """Every sequence that an expression matches."""
     return [sum(path, ()) for path in itertools.product(*expression)]
+
+
+def annotations_in(text: str) -> list[str]:
+    """The annotations that a pattern needs."""
+    return re.findall(r"⟨(stem|lemma|pos|concept|chunk):", text)
 
 
 class Notation:
@@ -55,7 +61,16 @@ class Notation:
 
     def key(self, symbols: Symbols) -> str:
         """An n-gram's text, the same whatever notes it was found in."""
-        return " ".join(_escaped(self.vocabulary.symbols[at], False) for at in symbols)
+        return " ".join(self.vocabulary.symbols[at] for at in symbols)
+
+    def from_key(self, key: str) -> list[Symbols]:
+        """As `read`, for the text that `key` gives."""
+        return self._known([_KEY_ITEM.findall(key)])
+
+    def _known(self, paths: list[list[str]]) -> list[Symbols]:
+        ids = self.vocabulary.ids
+        known = (path for path in paths if path and all(symbol in ids for symbol in path))
+        return list(dict.fromkeys(tuple(ids[symbol] for symbol in path) for path in known))
 
     def _show(self, at: int, escape: bool) -> str:
         symbol = self.vocabulary.symbols[at]
@@ -92,7 +107,8 @@ class Notation:
         if re.fullmatch(_BRACKETED, symbol):
             return ""
         # Folding joins more than case, such as the two kinds of apostrophe.
-        forms = sorted({re.escape(form.lower()) for form in self.vocabulary.forms[symbol]})
+        written = self.vocabulary.forms[symbol]
+        forms = sorted({re.escape(each.lower() if each.isascii() else each) for each in written})
         word = forms[0] if len(forms) == 1 else f"(?>{'|'.join(reversed(forms))})"
         if _is_word(symbol):
             return word + r"\b"
@@ -104,6 +120,7 @@ class Notation:
             raise InputError(f"The pattern has over {MAX_CHARACTERS:,} characters. Shorten it.")
         # A spreadsheet's guard, which patterns.csv puts before a leading -, +, = or @.
         text = re.sub(r"^'(?=[-+=@])", "", text.strip())
+        text = text.replace("<number>", NUMBER)  # which is easier to type
         slots, done = [], 0
         for match in _CHOICE.finditer(text):
             choices = re.findall(r"(?:\\.|[^\\|])+", match[1])
@@ -119,9 +136,7 @@ class Notation:
             raise InputError(
                 "The pattern can match nothing at all. Give it a word that must occur."
             )
-        ids = self.vocabulary.ids
-        known = (path for path in paths if all(symbol in ids for symbol in path))
-        return list(dict.fromkeys(tuple(ids[symbol] for symbol in path) for path in known))
+        return self._known(paths)
 
     def _symbols(self, text: str) -> list[str]:
         symbols = []
@@ -145,7 +160,7 @@ def _tokenised(item: str) -> list[str]:
 
 def _escaped(word: str, always: bool) -> str:
     """A mark on its own cannot be misread, nor can the point in a number."""
-    if re.fullmatch(_BRACKETED, word) or not (always or (len(word) > 1 and word[0] in "(\\⟨")):
+    if re.fullmatch(_BRACKETED, word) or not (always or re.match(r"\\|[(⟨].", word)):
         return word
     return _SPECIAL.sub(r"\\\g<0>", word)
 

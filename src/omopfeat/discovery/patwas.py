@@ -77,19 +77,19 @@ def scan_notes(
     seed: int = 1,
     strata: Array | None = None,
 ) -> Scan:
-    """Test each n-gram, numeric pattern and induced expression, as one family."""
+    """Test each n-gram, numeric pattern and induced expression, under one error rate."""
     with step("Searching for patterns"):
         search, numerics = Search(corpus, settings), search_numerics(corpus, settings)
         ngrams, measured = search.ngrams, Measured(numerics.values)
         sums = ngrams.X @ target.scores
         induced, twin = search.induce(*target.test(search.support, sums))
 
-    def permuted() -> Iterator[Array]:
+    def permuted() -> Iterator[list[Array]]:
         for scores, sums in _shuffled(ngrams.X, target, settings, seed, strata):
             log_p, above = target.test(search.support, sums)
             found, twin = search.induce(log_p, above)
             again = target.test(np.diff(found.X.indptr), found.X @ scores)[0][twin < 0]
-            yield np.concatenate((log_p, measured.test(scores, target.binary).log_p, again))
+            yield [np.append(log_p, measured.test(scores, target.binary).log_p), again]
 
     # Patterns that the same people have are one test. Each pattern points at its row here.
     own = induced.X[twin < 0]
@@ -98,7 +98,7 @@ def scan_notes(
         _values(target, measured),
         _presence(target, np.diff(own.indptr), own @ target.scores),
     ]
-    tests = _adjusted(pd.concat(parts, ignore_index=True), permuted(), settings)
+    tests = _adjusted([pd.concat(parts[:2]), parts[2]], permuted(), settings)
     first_numeric, first_regex, _ = np.cumsum(list(map(len, parts)))
     regex_row = np.where(twin < 0, first_regex + np.cumsum(twin < 0) - 1, twin)
     longest = ngrams.longest()
@@ -143,8 +143,8 @@ def scan_columns(
     present = present[common]
     support = np.diff(present.indptr)
     shuffled = _shuffled(present, target, settings, seed, strata)
-    permuted = (target.test(support, sums)[0] for _, sums in shuffled)
-    tests = _adjusted(_presence(target, support, present @ target.scores), permuted, settings)
+    permuted = ([target.test(support, sums)[0]] for _, sums in shuffled)
+    tests = _adjusted([_presence(target, support, present @ target.scores)], permuted, settings)
     table = columns.iloc[common].reset_index(drop=True).join(tests[[*FIGURES]].astype(FIGURES))
     return Scan(table.sort_values("log10_p", kind="stable", ignore_index=True), len(tests))
 
@@ -179,11 +179,14 @@ def _values(target: Target, measured: Measured) -> pd.DataFrame:
     return table.assign(cases=cases, controls=measured.sizes - cases, auc=effect + 0.5)
 
 
-def _adjusted(tests: pd.DataFrame, permuted: Iterator[Array], settings: Discovery) -> pd.DataFrame:
+def _adjusted(
+    families: list[pd.DataFrame], permuted: Iterator[list[Array]], settings: Discovery
+) -> pd.DataFrame:
+    tests = pd.concat(families, ignore_index=True)
     log_p = tests["log_p"].to_numpy()
     family_wise = rate = np.full(len(tests), np.nan)
     if settings.permutations and len(tests):
-        family_wise, rate = adjust(log_p, permuted)
+        family_wise, rate = adjust([each["log_p"].to_numpy() for each in families], permuted)
     return tests.assign(
         p_value=np.exp(log_p),
         log10_p=(log_p / np.log(10)).round(9),

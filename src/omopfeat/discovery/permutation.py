@@ -1,6 +1,6 @@
 """Control of the family-wise error and the false discovery rate, by permuting people's outcomes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -21,40 +21,62 @@ def shuffles(people: int, count: int, seed: int, strata: Array | None = None) ->
         yield order
 
 
-def adjust(observed: Array, permuted: Iterable[Array]) -> tuple[Array, Array]:
-    """The adjusted p-value and the q-value of each observed log p-value.
+def adjust(observed: Sequence[Array], permuted: Iterable[Sequence[Array]]) -> tuple[Array, Array]:
+    """The adjusted p-values and the q-values of some families of log p-values, end to end.
 
-    Each of `permuted` holds all the log p-values that the same procedure gave on shuffled
-    outcomes. Their number can vary, since expressions are induced anew.
+    Each of `permuted` holds what the same procedure gave on shuffled outcomes. A family's size
+    can vary, since expressions are induced anew. The families share one error rate, but each is
+    judged against its own null: selection gives expressions tiny p-values by chance alone, which
+    would otherwise drown the n-grams.
     """
-    levels, slot, repeats = np.unique(observed, return_inverse=True, return_counts=True)
-    found = np.searchsorted(levels, levels + TIE, "right")
-    discoveries = np.cumsum(repeats)[found - 1]
-    # The real outcome is one of the permutations, which is what makes the error rates exact.
-    by_chance, smallest = discoveries.copy(), [np.sort(observed)[:_KEPT]]
-    for log_p in permuted:
+    families = list(map(_Family, observed))
+    for parts in permuted:
+        for family, log_p in zip(families, parts, strict=True):
+            family.add(log_p)
+    minima = [np.array([each.min(initial=0) for each in f.smallest]) for f in families]
+    family_wise = _jointly(minima, observed)
+    # Overlapping phrases pass or fail together, and the mean number of chance discoveries alone
+    # would let such clumps through too often. So no q is below the p-value of the lowest q.
+    lowest = [family.lowest_rates() for family in families]
+    floors = _jointly(lowest, [each[:1] for each in lowest])
+    rates = [family.rates().clip(floor, 1) for family, floor in zip(families, floors, strict=True)]
+    return np.concatenate(family_wise), np.concatenate(rates)
+
+
+def _jointly(nulls: Sequence[Array], values: Sequence[Array]) -> list[Array]:
+    """The share of permutations in which some family's statistic ranks as low as each value."""
+
+    def rank(among: Array, own: Array) -> Array:
+        return np.asarray(np.searchsorted(np.sort(among), own + TIE, "right"))
+
+    best = np.min([rank(null, null) for null in nulls], axis=0)
+    pairs = zip(nulls, values, strict=True)
+    return [rank(best, rank(null, own)) / len(best) for null, own in pairs]
+
+
+class _Family:
+    """The real outcome counts as one of the permutations, which makes the error rates exact."""
+
+    def __init__(self, observed: Array) -> None:
+        self._levels, self._slot = np.unique(observed, return_inverse=True)
+        self._by_chance = np.zeros(len(self._levels), np.int64)
+        self.smallest: list[Array] = []
+        self.add(observed)
+        self._found = self._by_chance.copy()
+
+    def add(self, log_p: Array) -> None:
         rising = np.sort(log_p)
-        by_chance += np.searchsorted(rising, levels + TIE, "right")
-        smallest.append(rising[:_KEPT].copy())
-    minima = np.sort([each.min(initial=0) for each in smallest])
-    family_wise = np.searchsorted(minima, levels + TIE, "right") / len(smallest)
-    rate = np.minimum.accumulate((by_chance / len(smallest) / discoveries)[::-1])[::-1]
-    return family_wise[slot], rate.clip(_anything(smallest), 1)[slot]
+        self._by_chance += np.searchsorted(rising, self._levels + TIE, "right")
+        self.smallest.append(rising[:_KEPT].copy())
 
+    def rates(self) -> Array:
+        """Discoveries by chance over those made, at the best threshold that lets each through."""
+        rates = self._by_chance / len(self.smallest) / self._found
+        return np.asarray(np.minimum.accumulate(rates[::-1])[::-1][self._slot])
 
-def _anything(smallest: list[Array]) -> float:
-    """The p-value of there being any association: how often a shuffle gives as low a rate.
-
-    Overlapping phrases pass or fail together, and the mean number of chance discoveries alone
-    would let such clumps through too often.
-    """
-    pool = np.sort(np.concatenate(smallest))
-    lowest = np.array(
-        [
-            (np.searchsorted(pool, each + TIE, "right") / np.arange(1, len(each) + 1)).min(
-                initial=np.inf
-            )
-            for each in smallest
-        ]
-    )
-    return float((lowest <= lowest[0]).mean())
+    def lowest_rates(self) -> Array:
+        """For each permutation, the lowest rate that it would have had as the real outcome."""
+        pool = np.sort(np.concatenate(self.smallest))
+        counts = (np.searchsorted(pool, each + TIE, "right") for each in self.smallest)
+        rates = (each / np.arange(1, len(each) + 1) / len(self.smallest) for each in counts)
+        return np.array([each.min(initial=1) for each in rates])

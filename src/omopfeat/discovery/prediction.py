@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from omopfeat.discovery.corpus import Corpus
 from omopfeat.discovery.notation import expand
@@ -21,18 +22,30 @@ from omopfeat.text.scanning import Array
 MOST_CLUSTERED = 2000
 PEOPLE_PER_GROUP = 10
 RUN_COLUMNS = ["induction", "model", "run", "auc", "features"]
+SUMMARY_COLUMNS = {
+    "annotations": "str",
+    "induction": "bool",
+    "model": "str",
+    "runs": "int64",
+    **dict.fromkeys(("features", "auc", "auc_low", "auc_high"), "float64"),
+    **dict.fromkeys(("difference", "difference_low", "difference_high"), "float64"),
+}
 
 Classifiers = Mapping[str, Callable[[], Any]]
 """Makers of scikit-learn classifiers, by name."""
 
 
-def representatives(X: sparse.csr_matrix, log_p: Array, screen: float) -> Array:
+def _best(log_p: Array) -> Array:
+    return np.asarray(np.argsort(log_p.round(8), kind="stable")[:MOST_CLUSTERED])
+
+
+def best_of_clusters(X: sparse.csr_matrix, log_p: Array, screen: float, people: int) -> Array:
     """Cluster the rows (patterns by people) that pass the screen, and keep each group's best.
 
     Clustering is by UPGMA on Euclidean distance, into a tenth as many groups as people.
     """
-    best = np.argsort(log_p.round(8), kind="stable")[:MOST_CLUSTERED]
-    best, groups = best[log_p[best] <= np.log(screen)], max(X.shape[1] // PEOPLE_PER_GROUP, 1)
+    best = _best(log_p)
+    best, groups = best[log_p[best] <= np.log(screen)], max(people // PEOPLE_PER_GROUP, 1)
     if len(best) < 2:
         return best
     present, shared = X[best].tocsc(), np.zeros((len(best), len(best)))
@@ -49,6 +62,16 @@ def representatives(X: sparse.csr_matrix, log_p: Array, screen: float) -> Array:
         leader.append(winner)
         leads[loser] = False
     return best[leads]
+
+
+def choose_columns(X: sparse.csr_matrix, labels: Array, people: int) -> Array:
+    """Mark the columns of entries by patterns that `best_of_clusters` keeps for these labels."""
+    chosen = np.zeros(X.shape[1], bool)
+    if X.shape[1] and labels.any() and not labels.all():
+        present, target = sparse.csr_matrix((X != 0).T), Target(labels)
+        log_p, _ = target.test(np.diff(present.indptr), present @ target.scores)
+        chosen[best_of_clusters(present, log_p, Discovery().screen, people)] = True
+    return chosen
 
 
 def bootstrap(
@@ -68,7 +91,8 @@ def bootstrap(
         np.arange(len(labels)) if groups is None else groups, return_inverse=True
     )
     random, runs, rows = np.random.default_rng(seed), settings.prediction.bootstraps, []
-    with step("Bootstrapping the prediction", runs) as advance:
+    # The fits are small, and BLAS's sums would depend on the number of threads.
+    with step("Bootstrapping the prediction", runs) as advance, threadpool_limits(1):
         for run in range(1, runs + 1):
             draws = np.bincount(random.integers(len(ids), size=len(ids)), minlength=len(ids))[group]
             drawn = draws > 0
@@ -79,11 +103,17 @@ def bootstrap(
                         auc = 0.5
                         if X.shape[1]:
                             model = make().fit(X[repeated], labels[repeated])
-                            odds = np.diff(model.predict_log_proba(X[~drawn]).clip(-1e6))[:, 0]
-                            auc = roc_auc_score(labels[~drawn], odds.round(9))
+                            auc = roc_auc_score(labels[~drawn], _log_odds(model, X[~drawn]))
                         rows.append((induction, name, run, auc, X.shape[1]))
             advance()
     return pd.DataFrame(rows, columns=RUN_COLUMNS)
+
+
+def _log_odds(model: Any, X: sparse.csr_matrix) -> Array:
+    """Probabilities would round to 1, and tie."""
+    if hasattr(model, "decision_function"):
+        return np.asarray(model.decision_function(X)).round(9)
+    return np.asarray(np.diff(model.predict_joint_log_proba(X))[:, 0].round(9))
 
 
 def _features(
@@ -93,10 +123,8 @@ def _features(
     search, target = Search(corpus.select(drawn), settings), Target(labels[drawn])
     ngrams = search.ngrams
     log_p, above = target.test(search.support, ngrams.X @ target.scores)
-    best = np.argsort(log_p.round(8), kind="stable")[:MOST_CLUSTERED]
-    longest = ngrams.longest()
-    stands_for = longest[np.unique(ngrams.profile[longest], return_index=True)[1]]
-    patterns = [[sequence] for sequence in ngrams.sequences(stands_for[best])]
+    best = _best(log_p)
+    patterns = [[sequence] for sequence in ngrams.sequences(ngrams.representatives()[best])]
     options = [(False, ngrams.X[best], log_p[best])]
     if settings.induction:
         found, twin = search.induce(log_p, above)
@@ -104,7 +132,7 @@ def _features(
         X = sparse.vstack([ngrams.X[best], found.X[twin < 0]], format="csr")
         options.append((True, X, target.test(np.diff(X.indptr), X @ target.scores)[0]))
     for induction, X, tested in options:
-        chosen = [patterns[at] for at in representatives(X, tested, settings.screen)]
+        chosen = [patterns[at] for at in best_of_clusters(X, tested, settings.screen, len(target))]
         yield induction, sparse.csr_matrix(corpus.presence(chosen).T, dtype=np.float32)
 
 

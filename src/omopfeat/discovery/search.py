@@ -28,7 +28,7 @@ def scramble(numbers: Array) -> Array:
     mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)))
 
 
 def sums(values: Array, counts: Array) -> Array:
@@ -55,7 +55,8 @@ class _Level:
 
     def select(self, keep: Array) -> "_Level":
         *own, places = vars(self).values()
-        return _Level(*(each[keep] for each in own), places[np.repeat(keep, self.counts)])
+        parts = [*(each[keep] for each in own), places[np.repeat(keep, self.counts)]]
+        return _Level(*parts)
 
     @classmethod
     def root(cls, places: Array) -> "_Level":
@@ -145,11 +146,16 @@ class Ngrams:
         return [tuple(row[-length:]) for row, length in zip(rows, lengths, strict=True)]
 
     def longest(self) -> Array:
-        """The n-grams that no longer one, and no equally long one with fewer tags, makes redundant."""
+        """Those whose people have no longer n-gram, nor one as long with fewer tags."""
         merit = self.length.astype(np.int32) * 256 - self.tags
         best = np.zeros(self.X.shape[0], np.int32)
         np.maximum.at(best, self.profile, merit)
         return np.flatnonzero(merit == best[self.profile])
+
+    def representatives(self) -> Array:
+        """For each profile, the first of its longest n-grams."""
+        longest = self.longest()
+        return longest[np.unique(self.profile[longest], return_index=True)[1]]
 
 
 def search_ngrams(corpus: Corpus, settings: Discovery) -> Ngrams:

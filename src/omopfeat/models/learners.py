@@ -15,6 +15,7 @@ from xgboost import XGBClassifier
 from xgboost.callback import TrainingCallback
 
 from omopfeat.models import classical
+from omopfeat.models.adtree import ADTreeLearner
 from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.estimators import Forest, Lasso
 from omopfeat.models.learner import Learner, Settings
@@ -110,6 +111,7 @@ LEARNERS: dict[str, Learner] = {
     "complement_nb": classical.ComplementLearner(),
     "bernoulli_nb": classical.BernoulliLearner(),
     "gaussian_nb": classical.GaussianLearner(),
+    "adtree": ADTreeLearner(),
     "cnn": CNNLearner(),
 }
 

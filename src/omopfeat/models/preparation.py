@@ -11,10 +11,11 @@ from imblearn.over_sampling import SMOTE
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
+from omopfeat.discovery.prediction import choose_columns
 from omopfeat.evaluation.splits import Outcome, Positions
 from omopfeat.evaluation.univariate import people_with
 from omopfeat.features.matrix import FeatureMatrix
-from omopfeat.models.inputs import Inputs, demographic, in_set
+from omopfeat.models.inputs import Inputs, demographic, in_set, kinds
 from omopfeat.models.reduction import project, select
 from omopfeat.models.sample import Sample
 from omopfeat.models.steps import Weighting
@@ -55,8 +56,11 @@ def prepare(
     if len(taken) < X.shape[1]:
         X = X[:, taken]
     common = recipe.inputs.common(X, people, matrix.columns.iloc[taken], min_prevalence)
-    columns = matrix.columns.iloc[taken[common]].reset_index(drop=True)
     y, groups = outcome.y[rows], outcome.groups[rows]
+    patterns = np.flatnonzero(common & (kinds(matrix.columns) == "pattern").to_numpy()[taken])
+    if len(patterns):
+        common[patterns] = choose_columns(X[:, patterns], y, len(np.unique(people)))
+    columns = matrix.columns.iloc[taken[common]].reset_index(drop=True)
     fewest = min(len(np.unique(groups[y])), len(np.unique(groups[~y])))
     sample = Sample(X[:, np.flatnonzero(common)], y, groups, fewest, taken[common], columns)
     if len(sample.kept) and recipe.values != "counts":

@@ -82,7 +82,7 @@ def disclose(rows: pd.DataFrame, found: Discovered, rule: Disclosure) -> pd.Data
     totals, least = _totals(found), rule.least
     rows = rows[(rows["people"] >= least) & (totals.min() >= least)]
     counts = rows[["people"] if found.cases is None else ["cases", "controls"]].to_numpy(np.int64)
-    few, most = ((0 < each) & (each < least) for each in (counts, totals - counts))
+    few, most = ((each > 0) & (each < least) for each in (counts, totals - counts))
     # The least and the greatest count that fit what is shown.
     low = np.where(few, 1, np.where(most, totals - least + 1, counts))
     high = np.where(most, totals - 1, np.where(few, least - 1, counts))
@@ -138,7 +138,10 @@ def _unrelated(rows: pd.DataFrame, rule: Disclosure) -> pd.DataFrame:
 def _table(rows: pd.DataFrame, kind: str, found: Discovered) -> Table:
     binary = found.cases is not None
     effect = [["AUC", "Log odds ratio"], ["Spearman's rho", "AUC"]][kind == "numeric"][binary]
-    columns = ["Code" if kind == "code" else "Pattern", *(["Cases", "Controls"] if binary else ["People"])]
+    columns = [
+        "Code" if kind == "code" else "Pattern",
+        *(["Cases", "Controls"] if binary else ["People"]),
+    ]
     lines = []
     for place, row in enumerate(rows.itertuples(), start=1):
         size = number(row.effect, digits=1 if row.rough else 2)

@@ -1,10 +1,11 @@
 """The [discovery] table of a study."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from omopfeat.study.section import AtLeastOne, Id, Section, Text, suggest
+from omopfeat.study.section import AtLeastOne, Section, Text, suggest
 
 TOKEN_ANNOTATIONS = ("number", "stem", "lemma", "pos")
 SEQUENCE_ANNOTATIONS = ("concept", "chunk")
@@ -47,7 +48,6 @@ class Discovery(Section):
     """A numeric column of the cohort. None takes the study's label."""
     window: Text | None = None
     """None takes the study's first."""
-    note_types: tuple[Id | Text, ...] = ()
     notes: Switch = True
     codes: Switch = True
     annotations: Annotations = ()
@@ -67,9 +67,9 @@ class Discovery(Section):
     def _consistent(self) -> Self:
         if not self.notes and not self.codes:
             raise ValueError("there is nothing to search. Set notes or codes to true.")
-        if self.permutations and self.alpha * (self.permutations + 1) < 1 - 1e-9:
+        if self.permutations and self.alpha * (self.permutations + 1) < 2 - 1e-9:
             raise ValueError(
-                f"with {self.permutations} permutations nothing can pass alpha = {self.alpha}. "
-                f"Use at least {1 / self.alpha - 1:,.0f}, or 0 for no adjusted values."
+                f"with {self.permutations} permutations little can pass alpha = {self.alpha}. "
+                f"Use at least {math.ceil(2 / self.alpha - 1):,}, or 0 for no adjusted values."
             )
         return self

@@ -68,6 +68,10 @@ class GaussianBayesSettings(Section):
     var_smoothing: Positive = 0.01
 
 
+class ADTreeSettings(Section):
+    rounds: Annotated[int, Field(strict=True, ge=1, le=100)] = 10
+
+
 class VoteSettings(Section):
     voting: Literal["hard", "soft"] = "hard"
 
@@ -83,6 +87,7 @@ SETTINGS: dict[str, type[Section]] = {
     "complement_nb": CountBayesSettings,
     "bernoulli_nb": CountBayesSettings,
     "gaussian_nb": GaussianBayesSettings,
+    "adtree": ADTreeSettings,
     "cnn": CNNSettings,
     "vote": VoteSettings,
 }

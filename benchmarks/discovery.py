@@ -1,0 +1,109 @@
+"""Pattern discovery: speed, growth with the number of notes, and error rates.
+
+    python benchmarks/discovery.py MTSAMPLES.csv.xz               # 300 to 30,000 notes
+    python benchmarks/discovery.py MTSAMPLES.csv.xz --notes 300 3000
+    python benchmarks/discovery.py MTSAMPLES.csv.xz --errors 200  # shuffled outcomes
+
+The steps that are timed are tokenising, the search for n-grams up to 10 with support 5 and for
+numeric patterns, the tests, redundancy, induction and the table. Permutations are timed apart.
+The original program cannot be run beside it; it took 6.9 s for 300 notes on two cores.
+
+MTSamples has 2,357 notes. Larger corpora repeat them with a tenth of the words replaced, so far
+more n-grams reach the support than would in as many real notes.
+"""
+
+import argparse
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import stats
+
+from omopfeat.discovery.corpus import Corpus
+from omopfeat.discovery.patwas import scan_notes
+from omopfeat.discovery.statistics import Target
+from omopfeat.study.discovery import Discovery
+
+ORIGINAL_SECONDS = 6.9
+PERMUTATIONS = 16
+
+
+def notes(path, count):
+    real = pd.read_csv(path).sample(frac=1, random_state=1)
+    texts, random = real["transcription"].tolist()[:count], np.random.default_rng(1)
+    pool = np.array(" ".join(texts[:500]).split(), object)
+    for at in range(len(texts), count):
+        words = np.array(texts[at % len(real)].split(" "), object)
+        replaced = random.random(len(words)) < 0.1
+        words[replaced] = random.choice(pool, replaced.sum())
+        texts.append(" ".join(words))
+    labels = real["specialties"].str.contains("Cardiovascular").to_numpy(bool)
+    return pa.array(texts, pa.large_string()), np.resize(labels, count)
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def measure(path, count):
+    texts, labels = notes(path, count)
+    before, start = peak_megabytes(), time.perf_counter()
+    corpus = Corpus.of(texts, np.arange(count), count)
+    annotated = time.perf_counter()
+    scan = scan_notes(corpus, Target(labels), Discovery(permutations=0))
+    scanned, memory = time.perf_counter(), peak_megabytes() - before
+    scan_notes(corpus, Target(labels), Discovery(permutations=PERMUTATIONS, alpha=0.12, top=1))
+    extra = time.perf_counter() - scanned - (scanned - annotated)
+    return {
+        "notes": count,
+        "MB": texts.nbytes / 1e6,
+        "tests": scan.tests,
+        "seconds": scanned - start,
+        "s/MB": (scanned - start) / texts.nbytes * 1e6,
+        "added MB": memory,
+        "s/permutation": extra / PERMUTATIONS,
+    }
+
+
+def growth(path, counts):
+    rows = []
+    for count in counts:
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            rows.append(fresh.submit(measure, path, count).result())
+    table = pd.DataFrame(rows).set_index("notes")
+    print(table.round(3).to_string())
+    if 300 in table.index:
+        print(
+            f"300 notes: {ORIGINAL_SECONDS / table.loc[300, 'seconds']:.1f}x the original's speed"
+        )
+
+
+def error_rates(path, trials):
+    texts, labels = notes(path, 300)
+    corpus, random = Corpus.of(texts, np.arange(300), 300), np.random.default_rng(2)
+    settings, passes = (
+        Discovery(permutations=99, top=1),
+        pd.Series(0, ["passes_fwer", "passes_fdr"]),
+    )
+    for trial in range(trials):
+        table = scan_notes(corpus, Target(random.permutation(labels)), settings, trial).table
+        passes += table[passes.index].any()
+    for rule, count in passes.items():
+        low, high = stats.binomtest(count, trials).proportion_ci()
+        print(f"{rule}: {count} of {trials} ({low:.3f} to {high:.3f}), alpha {settings.alpha}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("mtsamples")
+    parser.add_argument("--notes", type=int, nargs="+", default=[300, 2357, 10_000, 30_000])
+    parser.add_argument("--errors", type=int, metavar="TRIALS")
+    options = parser.parse_args()
+    if options.errors:
+        error_rates(options.mtsamples, options.errors)
+    else:
+        growth(options.mtsamples, options.notes)

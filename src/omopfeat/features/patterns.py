@@ -1,0 +1,119 @@
+"""Patterns in notes as a source of features.
+
+The columns are all the phrases that enough training people have, chosen without their labels.
+`models.preparation` then tests and clusters them on each fold's own rows, so that no out-of-fold
+score comes from patterns that its own label helped to choose.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.notes import list_notes
+from omopfeat.cdm.reader import Cdm
+from omopfeat.discovery.annotation import Annotator
+from omopfeat.discovery.corpus import Corpus
+from omopfeat.discovery.notation import Notation, literal
+from omopfeat.discovery.search import search_ngrams
+from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix, no_features
+from omopfeat.features.notes.plan import NotePlan
+from omopfeat.features.notes.reading import batch_bounds, batches
+from omopfeat.features.notes.tally import ones
+from omopfeat.features.plan import Plan
+from omopfeat.progress import step
+from omopfeat.study import Study
+from omopfeat.study.notes import NOTE_DOMAIN
+
+KIND = "pattern"
+_PREFIX = f"{KIND}:"
+
+
+def annotator_for(plan: NotePlan, names: tuple[str, ...]) -> Annotator:
+    """Annotates in the study's language, and leaves out the concepts that define its label."""
+    index = plan.index if plan.hidden or "concept" in names else None
+    return Annotator(names, plan.language, index, plan.study.notes.spacy_model, plan.hidden)
+
+
+def fetch_texts(cdm: Cdm, notes: pd.DataFrame) -> pa.ChunkedArray:
+    """The text of each of some distinct listed notes."""
+    texts = []
+    with step("Fetching the notes", len(batch_bounds(notes))) as advance:
+        for batch in batches(cdm, notes):
+            texts.append(pa.array(batch.texts, pa.large_string()))
+            advance()
+    return pa.chunked_array(texts, pa.large_string())
+
+
+def pattern_features(
+    cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Plan
+) -> dict[str, FeatureMatrix]:
+    """For each window, 1 where one of the entry's notes has the pattern."""
+    plan = counting.notes
+    if not plan.study.reads_notes or KIND not in study.notes.kinds:
+        return {}
+    wanted = [key for _, key in counting.wanted or () if key.startswith(_PREFIX)]
+    if counting.wanted is not None and not wanted:
+        return {}
+    windows = counting.windows.values()
+    span = (min(start for start, _ in windows), max(end for _, end in windows))
+    listed = list_notes(cdm, rows, span, study.notes.types)
+    listed = listed[np.any([listed["day"].between(*window) for window in windows], axis=0)]
+    notes = listed.drop_duplicates("note_id", ignore_index=True)
+    if notes.empty:
+        return dict.fromkeys(counting.windows, no_features(rows))
+
+    # A local id means another concept at another site, so those names stay words.
+    annotator = annotator_for(plan, study.discovery.annotations)
+    annotator = replace(annotator, highest_concept=FIRST_LOCAL_CONCEPT - 1)
+    names = dict(zip(wanted, wanted, strict=True)) or _candidates(plan, annotator, notes)
+    columns = pd.DataFrame({"domain": NOTE_DOMAIN, "key": [*names], "name": [*names.values()]})
+    columns = columns.reindex(columns=[*COLUMN_TYPES]).astype(COLUMN_TYPES).assign(kind=KIND)
+    found = _in_notes(cdm, annotator, notes, [key.removeprefix(_PREFIX) for key in names])
+    position, matrices = pd.factorize(listed["note_id"])[0], {}
+    for name, window in counting.windows.items():
+        inside = listed["day"].between(*window).to_numpy()
+        X = ones(listed["entry"][inside], position[inside], (len(rows), len(notes))) @ found
+        X.sort_indices()
+        X.data.fill(1)
+        matrices[name] = FeatureMatrix(X, rows, columns).select(X.getnnz(axis=0))
+    return matrices
+
+
+def _candidates(plan: NotePlan, annotator: Annotator, notes: pd.DataFrame) -> dict[str, str]:
+    """The key and name of one longest n-gram for each set of training people that has any."""
+    study, people = plan.study, plan.learned.people
+    notes = notes[notes["person_id"].isin(people)].reset_index(drop=True)
+    if notes.empty:
+        return {}
+    owners = np.searchsorted(people, notes["person_id"])
+    corpus = Corpus.of(fetch_texts(plan.cdm, notes), owners, len(people), annotator)
+    common = math.floor(study.features.min_prevalence * len(people))
+    least = max(study.discovery.min_support, study.min_cell_count, common)
+    with step("Searching for patterns"):
+        ngrams = search_ngrams(corpus, study.discovery.model_copy(update={"min_support": least}))
+    notation = Notation(corpus.vocabulary)
+    names = {
+        _PREFIX + notation.key(each): f"{notation.write(literal(each))} (phrase in notes)"
+        for each in ngrams.sequences(ngrams.representatives())
+    }
+    return dict(sorted(names.items()))
+
+
+def _in_notes(
+    cdm: Cdm, annotator: Annotator, notes: pd.DataFrame, keys: list[str]
+) -> sparse.csr_matrix:
+    """Notes by patterns, a batch at a time. Training and scoring both come this way."""
+    parts = []
+    with step("Finding patterns in notes", len(batch_bounds(notes))) as advance:
+        for batch in batches(cdm, notes):
+            count = len(batch.texts)
+            corpus = Corpus.of(batch.texts, np.arange(count), count, annotator)
+            patterns = list(map(Notation(corpus.vocabulary).from_key, keys))
+            parts.append(corpus.presence(patterns).T)
+            advance()
+    return sparse.vstack(parts, format="csr", dtype=np.float32)
