@@ -7,7 +7,7 @@ FROM {{ given('entries') }} AS e
 JOIN {{ m.matched_events(cdm, matches) }} AS t
 {% else %}
 JOIN (
-    SELECT CAST(c.{{ person }} AS BIGINT) AS person_id, CAST(c.{{ date }} AS DATE) AS event_date
+    SELECT CAST(c.{{ person }} AS BIGINT) AS person_id, {{ m.any_date(date) }} AS event_date
     FROM {{ source }} AS c
 {% if definition %}
     WHERE CAST(c.{{ definition }} AS BIGINT) = {{ definition_id }}

@@ -1,5 +1,6 @@
 {# One row for each row of a cohort's table or query. Ids come as text, so that none is rounded. #}
-SELECT CAST(c.{{ person }} AS TEXT) AS person, CAST(c.{{ date }} AS DATE) AS index_date,
+{% import 'macros/cdm.sql' as m %}
+SELECT CAST(c.{{ person }} AS TEXT) AS person, {{ m.any_date(date) }} AS index_date,
     CAST({% if label %}c.{{ label }}{% else %}NULL{% endif %} AS TEXT) AS label
 FROM {{ source }} AS c
 {% if definition %}

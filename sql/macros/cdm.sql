@@ -16,12 +16,20 @@ CAST(CASE WHEN {{ db.matches(text, '^[0-9]{4}') }} THEN {{ text }}
     ELSE 'store dates as DATE or as YYYY-MM-DD, not as ' || {{ text }} END AS DATE)
 {%- endmacro %}
 
+{# A column of c, a user's own table, as a date, whatever its type. #}
+{% macro any_date(column) -%}
+{% set text %}NULLIF(TRIM(CAST(c.{{ column }} AS TEXT)), ''){% endset %}
+{{ text_date(text) }}
+{%- endmacro %}
+
 {# A column as the kind of value that the specification asks for. One of that kind already is left
-   alone, so that its index still serves. A REAL goes through text to become 5.1, not 5.0999999. #}
-{% macro typed(column, kind) -%}
+   alone, so that its index still serves. A REAL goes through text to become 5.1, not 5.0999999.
+   A result such as 'positive' is no number. A range's bound such as '<5' is made to fail, since
+   without it a high value would pass as normal. #}
+{% macro typed(column, kind, is_bound=false) -%}
 {% if column.kind == kind -%}
 {{ column.name }}
-{%- elif kind == 'float' and column.kind in ('text', 'padded') -%}
+{%- elif kind == 'float' and column.kind in ('text', 'padded') and not is_bound -%}
 {{ db.number_or_null(column.name) }}
 {%- elif kind != 'text' and column.kind in ('text', 'padded') -%}
 {% set text %}NULLIF(TRIM({{ column.name }}), ''){% endset %}
@@ -33,11 +41,11 @@ CAST(CASE WHEN {{ db.matches(text, '^[0-9]{4}') }} THEN {{ text }}
 {%- endif %}
 {%- endmacro %}
 
-{% macro first_of(sources, kind) -%}
+{% macro first_of(sources, kind, is_bound=false) -%}
 {% if not sources -%}
 {{ cast(none, kind) }}
 {%- elif sources | length == 1 -%}
-{{ typed(sources[0], kind) }}
+{{ typed(sources[0], kind, is_bound) }}
 {%- else -%}
 COALESCE({{ typed(sources[0], kind) }}, {{ typed(sources[1], kind) }})
 {%- endif %}
@@ -48,7 +56,7 @@ COALESCE({{ typed(sources[0], kind) }}, {{ typed(sources[1], kind) }})
 {% if until %}(SELECT * FROM {% endif -%}
 (SELECT
 {% for alias, kind, sources in columns %}
-        {{ first_of(sources, kind) }} AS {{ alias }}{% if not loop.last %},{% endif +%}
+        {{ first_of(sources, kind, alias in ('range_low', 'range_high')) }} AS {{ alias }}{% if not loop.last %},{% endif +%}
 {% endfor %}
     {%+ if table %}FROM {{ table }}{% else %}WHERE FALSE{% endif %})
 {%- if until %} AS dated WHERE event_date <= {{ until }}){% endif %}

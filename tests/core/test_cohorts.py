@@ -64,6 +64,8 @@ def test_usual_label_values_need_no_setting(db, values):
         ("[cohort]\ntable = 'study.cohorts'", "Did you mean 'study.cohort'"),
         ("[cohort]\nsql = 'SELECT * FROM study.cohort WHERE FALSE'", "The cohort is empty"),
         ("[cohort]\nsql = 'SELECT 404 AS person_id, CURRENT_DATE AS index_date'", "not in the CDM"),
+        ("[cohort]\nsql = \"SELECT 1 AS person_id, '03/04/20' AS index_date\"", "YYYY-MM-DD"),
+        ("[cohort]\nsql = \"SELECT 1 AS person_id, '9999-12-31' AS index_date\"", "placeholder"),
         (
             "[cohort]\nsql = 'SELECT CAST(1e18 AS FLOAT8) AS person_id, NULL AS index_date'",
             "exact whole numbers",
@@ -181,3 +183,11 @@ def test_a_baseline_that_shares_the_labels_codes_is_circular(db):
         "wide": True,
         "other": False,
     }
+
+
+@pytest.mark.parametrize("kind", ["TIMESTAMP", "TIMESTAMPTZ", "TEXT"])
+def test_an_index_date_of_another_type_is_cut_to_its_day(db, kind):
+    query = f"SELECT 1 AS person_id, CAST('2020-06-15 23:59:59' AS {kind}) AS index_date"
+    study = make_study(cohort={"sql": query})
+    entries = omopfeat.build_features(study, write_tables(db, person=people(1))).entries
+    assert entries["index_date"].iloc[0].date() == day(0)

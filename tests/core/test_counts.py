@@ -1,5 +1,6 @@
 import math
 
+import duckdb
 import numpy as np
 import pandas as pd
 import psycopg
@@ -205,3 +206,11 @@ def test_percentiles_are_numpys_for_each_unit_among_the_cohort(db):
         low, high = np.percentile(values[n % 3 :: 3], [5, 95])
         expected[n] = "low" if value < low else "high" if value > high else "normal"
     assert levels_of(make_study(features={"fallback_ranges": "percentile"}), warehouse) == expected
+
+
+def test_a_bound_that_is_no_number_stops_the_job_and_is_not_ignored(db):
+    warehouse = write_tables(db, [lab(1, 7, range_low=3.0)], [{"person_id": 1}])
+    with (psycopg if db.startswith("postgres") else duckdb).connect(db) as connection:
+        connection.execute("ALTER TABLE cdm.measurement ALTER range_high TYPE TEXT USING '<5'")
+    with pytest.raises(InputError, match="<5"):
+        omopfeat.build_features(make_study(), warehouse)

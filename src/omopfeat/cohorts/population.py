@@ -48,6 +48,8 @@ def _listed(cdm: Cdm, study: Study) -> Entries:
     entries = Entries.start(rows, f"rows in {source}")
     entries = entries.without(entries.rows["person"].isna(), "No person is given")
     entries = entries.without(entries.rows["index_date"].isna(), "No index date is given")
+    is_placeholder = ~entries.rows["index_date"].dt.year.between(1900, 2999)
+    entries = entries.without(is_placeholder, "The index date is a placeholder, such as 9999-12-31")
     if cohort.person_source_value:
         entries = _by_record_number(cdm, entries)
     rows = entries.rows.rename(columns={"person": "person_id"}).astype({"person_id": "int64"})

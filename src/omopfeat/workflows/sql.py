@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from omopfeat.cdm import vocabulary
 from omopfeat.cdm.reader import Cdm
 from omopfeat.study import Study
 from omopfeat.warehouse import Query, Session, Warehouse
@@ -32,6 +33,8 @@ def sql(study: Study, warehouse: Warehouse) -> str:
         cdm = Cdm(cast(Session, recorder), warehouse)
         cohort = read_cohort(cdm, study)
         extract(cdm, study, cohort, cohort.entries.people)
+        # A trained model's local concepts are looked up by code, and there is no model yet.
+        vocabulary.by_code(cdm, [("", "")])
     return "\n".join([PREFACE, *(_show(*sent) for sent in recorder.sent.items())])
 
 
