@@ -10,10 +10,10 @@ vocabulary with made-up names to Athena's size, and times the notes' concept fea
 
 import argparse
 import resource
-import subprocess
-import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import duckdb
@@ -76,9 +76,10 @@ def classify(folder, warehouse):
     print(*result.of_chosen(result.importances)["name"].head(10), sep="\n")
 
 
-def pad_and_time(folder):
-    """The names are random runs of the notes' words. A new process gives an honest peak."""
+def pad(folder):
+    """The names are random runs of the notes' words."""
     with duckdb.connect(folder / "omop.duckdb") as db:
+        db.execute("SET enable_progress_bar = false")
         db.execute(f"""
             CREATE TEMP TABLE words AS SELECT row_number() OVER () - 1 AS n, word
             FROM (SELECT DISTINCT
@@ -89,15 +90,23 @@ def pad_and_time(folder):
             WHERE a.n = hash(i) % 10000 AND b.n = hash(i, 1) % 10000 AND c.n = hash(i, 2) % 10000;
             INSERT INTO cdm.concept (concept_id, concept_name, domain_id, standard_concept)
             SELECT 100000000 + i, name, 'Condition', 'S' FROM names WHERE i < {CONCEPTS} ORDER BY i;
+            CREATE TABLE IF NOT EXISTS cdm.concept_synonym (
+                concept_id BIGINT, concept_synonym_name TEXT);
             INSERT INTO cdm.concept_synonym (concept_id, concept_synonym_name)
             SELECT 100000000 + i - {CONCEPTS}, name FROM names WHERE i >= {CONCEPTS} ORDER BY i;
         """)
+
+
+def time_features(folder, warehouse):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # keeps its memory out of the peak
+        pool.submit(pad, folder).result()
     (folder / "study.toml").write_text(STUDY)
-    command = ["features", folder / "study.toml", "--out", folder, "--db", folder / "omop.duckdb"]
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "omopfeat", *command], check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"{CONCEPTS + SYNONYMS:,} names: {time.perf_counter() - start:.1f} s, {peak:,.0f} MB")
+    matrix = omopfeat.build_features(omopfeat.Study.from_file(folder / "study.toml"), warehouse)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    notes = len(matrix.entries)
+    print(f"{CONCEPTS + SYNONYMS:,} names, {notes:,} notes: {seconds:.1f} s, {peak:,.0f} MB")
 
 
 def main():
@@ -111,7 +120,7 @@ def main():
         write_files(options.samples, folder)
         warehouse = omopfeat.connect(folder / "omop.duckdb")
         omopfeat.load(folder / "cdm", warehouse, vocab=options.vocabulary)
-        pad_and_time(folder) if options.athena else classify(folder, warehouse)
+        (time_features if options.athena else classify)(folder, warehouse)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,9 @@ def test_which_names_are_looked_for(db):
     }
     assert note_cells(warehouse, concept_domains=["Geography"]) == {(1, "23", None): 1}
     with pytest.raises(InputError, match="no standard or local concept"):
-        note_cells(warehouse, concept_domains=["Geografy"])
+        note_cells(warehouse, concept_domains=["Device"])
+    with pytest.raises(InputError, match="Did you mean 'Geography'"):
+        note_cells(warehouse, concept_domains=["Drug", "Geografy"])
 
 
 @pytest.fixture(scope="module")

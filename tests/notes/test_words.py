@@ -15,7 +15,7 @@ from omopfeat.models.modelfile import ModelFile
 from omopfeat.workflows import scoring
 from omopfeat.workflows.model import load_model
 from tests.cdm import make_study
-from tests.notes.site import concept, note, note_cells, note_study, write_notes
+from tests.notes.site import FEVER, concept, note, note_cells, note_study, write_notes
 from tests.pages import cli
 
 ENTITIES = [
@@ -200,3 +200,15 @@ def test_concepts_publish_and_keep_their_longest_matches(new_db, tmp_path):
 def test_settings_that_cannot_work_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         make_study(settings)
+
+
+def test_another_sites_label_is_hidden_from_a_model_that_it_judges(trained):
+    warehouse, result, _ = trained
+    site = make_study(codes={"fever": {"concepts": [FEVER]}}, features={"exclude": ["fever"]})
+    rows, loaded = result.entries, load_model(result.run_id, warehouse)
+    with scoring.open_for_scoring(warehouse) as cdm:
+        seen = [
+            scoring.Scorer(cdm, loaded, judge).score(rows)[1].query("entries > 0")["name"]
+            for judge in (None, site)
+        ]
+    assert [names.str.contains("fever", case=False).any() for names in seen] == [True, False]

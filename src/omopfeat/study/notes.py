@@ -85,6 +85,7 @@ class Notes(Section):
                 raise ValueError(f"{key} needs a kind such as {kinds[0]!r} in kinds. Add one.")
         if "negated_entity" in self.kinds and "negated" not in self.without:
             raise ValueError('the kind "negated_entity" needs without = ["negated"]. Add that.')
+        self.only_with("entity_types", "tagger")
         if self._is_set("spelling_min_length") and not self.spelling:
             raise ValueError("spelling_min_length only goes with spelling = true. Remove it.")
         return self

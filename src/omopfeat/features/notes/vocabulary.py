@@ -14,6 +14,8 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.progress import step
 from omopfeat.study import Study
+from omopfeat.study.notes import CLINICAL_DOMAINS
+from omopfeat.study.section import suggest
 from omopfeat.text.concepts import MAX_NAME_BYTES, ConceptIndex
 from omopfeat.text.language import Language
 
@@ -26,6 +28,10 @@ def concept_index(
     """Index the names a page at a time. A `hidden` concept takes every name that it shares, or its
     mentions would come back as another's."""
     cdm.require("concept", "finding concepts in notes")
+    if unusual := set(domains) - set(CLINICAL_DOMAINS):
+        known = sorted(cdm.fetch("notes/domains.sql")["domain_id"].to_pylist())
+        for name in sorted(unusual - set(known)):
+            raise InputError(f"No concept has the domain {name!r}. {suggest(name, known)}")
     values = {"domains": list(domains), "first_local": FIRST_LOCAL_CONCEPT}
     pages = cdm.fetch("notes/name_pages.sql", None, page_size=PAGE_CONCEPTS, **values).to_pylist()
 
