@@ -10,13 +10,14 @@ from omopfeat.synthetic.files import find_scenario
 from tests.pages import blocks, cli
 
 PERSONS = {"cervical": 1200, "liver": 900}
+IN_REPORT = {"cervical": "Mean AUROC", "liver": "Odds ratio"}
 # Each key keeps its place in the file, and takes a cheaper value.
 CUTS = {"lead_times": "[365]", "test_folds": 2, "bootstraps": 10, "n_estimators": 5}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """A function from a scenario and a study file to its test AUROCs and its database."""
+    """A function from a scenario and a study file to its test AUROCs."""
     folder = tmp_path_factory.mktemp("papers")
 
     def aurocs(scenario, name, extra="", **cuts):
@@ -28,7 +29,7 @@ def run(tmp_path_factory):
             text = re.sub(f"^{key} = .*", f"{key} = {value}", text, flags=re.MULTILINE)
         (folder / "study.toml").write_text(text + extra)
         cli("run", folder / "study.toml", "--db", db, "--out", out)
-        assert (out / "model.omopfeat").exists()
+        assert IN_REPORT[scenario] in (out / "report.html").read_text("utf-8")
         metrics = pd.read_csv(out / "metrics.csv").query("split == 'test' and metric == 'auroc'")
         return metrics.set_index(["method", "window", "variant"]).value.sort_index()
 
