@@ -63,8 +63,8 @@ def one_thread():
 def test_the_cervical_study_and_its_tagger_travel_in_a_model(tmp_path, monkeypatch, one_thread):
     monkeypatch.chdir(shutil.copytree(CERVICAL, tmp_path / "cervical"))
     warehouse = omopfeat.connect("site.duckdb", results_db="results.duckdb")
-    omopfeat.synth("cervical", warehouse, persons=500)
-    arguments = ["entities.iob", "--out", "entities.tagger", "--db", "site.duckdb", "--epochs", 6]
+    omopfeat.synth("cervical", warehouse, persons=700)
+    arguments = ["entities.iob", "--out", "entities.tagger", "--db", "site.duckdb", "--epochs", 8]
     assert "words from clinical notes" in cli("notes", "train-tagger", *arguments).stdout
     assert (
         "'Finding'"
