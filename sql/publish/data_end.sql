@@ -1,3 +1,3 @@
-{# One row: the last day on which anyone is under observation. #}
-SELECT MAX(o.observation_period_end_date) AS last_day
+{# One row: the last day on which anyone is under observation, or `latest` if that is sooner. #}
+SELECT LEAST(MAX(o.observation_period_end_date), CAST({{ latest }} AS DATE)) AS last_day
 FROM {{ cdm.table('observation_period', 'observation_period_end_date') }} AS o

@@ -13,6 +13,10 @@ class InputError(OmopfeatError):
     exit_code = 2
 
 
+class EmptyCohortError(InputError):
+    """A cohort has no entries, or all of them were left out."""
+
+
 class DatabaseError(OmopfeatError):
     """The database cannot be reached, or failed part of the way through."""
 

@@ -54,6 +54,19 @@ def test_a_cohort_table_is_read_like_the_baseline_that_made_it(each_site):
     assert early.flagged == 0 and "flags none" in warnings(early)
     with pytest.raises(InputError, match="no rows of that cohort"):
         evaluate(cohort_id=9)
+    with pytest.raises(InputError, match="--cohort-id"):
+        evaluate()
+    evening = datetime.datetime.combine(day(100), datetime.time(21))
+    assert evaluate(cohort_id=7, as_of=evening).flagged == baseline.flagged
+
+
+def test_the_default_window_is_the_models_whatever_another_study_calls_so(site):
+    study = make_study(STUDY, windows={"all": [40, 50]})
+
+    def flagged(**options):
+        return omopfeat.evaluate_rule(1, site.warehouse, baseline="code", **options).flagged
+
+    assert flagged(study=study) == flagged() > flagged(study=study, window="all") == 0
 
 
 def test_held_out_people_stand_for_those_trained_on(site):

@@ -8,7 +8,7 @@ import pytest
 
 import omopfeat
 from omopfeat.errors import InputError, PublicationRefusedError
-from tests.cdm import day
+from tests.cdm import day, make_study
 from tests.pages import cli
 from tests.scoring import jobs
 from tests.scoring.site import WEIGHTS, members, query, save_model, shared_table, write_site
@@ -72,6 +72,21 @@ def test_an_empty_cohort_or_population_is_refused(db, tmp_path):
     query(db, "DELETE FROM study.cohort")
     with pytest.raises(PublicationRefusedError, match="no rows in"):
         omopfeat.score(model, warehouse, 1)
+    long_observed = make_study(cohort={"table": "study.cohort", "observed_before": 5000})
+    with pytest.raises(PublicationRefusedError, match="were left out"):
+        omopfeat.score(
+            model, warehouse, 1, population=long_observed, index="everyone", as_of=day(0)
+        )
+
+
+def test_a_cohort_is_not_cut_to_single_days_by_missing_observation_periods(db, tmp_path):
+    model, warehouse = published(db, tmp_path)
+    query(db, "DELETE FROM cdm.observation_period WHERE person_id <= 3")
+    with pytest.raises(PublicationRefusedError, match="3 of the cohort's 10 periods"):
+        omopfeat.score(model, warehouse, 1)
+    omopfeat.score(model, warehouse, 1, force=True)
+    query(db, "DELETE FROM cdm.observation_period WHERE person_id = 4")
+    assert omopfeat.score(model, warehouse, 1).status == "published"
 
 
 def test_a_half_finished_etl_is_refused_though_the_cohort_is_the_same(duck, tmp_path):
@@ -168,6 +183,15 @@ def test_a_shared_table_keeps_other_peoples_rows(db):
     query(db, f"INSERT INTO {table} VALUES (1, 2, '{date}', '{date}')")
     with pytest.raises(PublicationRefusedError, match="holds 1 row"):
         jobs.put(db, [4])
+
+
+def test_a_cohort_can_go_on_without_a_shared_table_that_is_gone(duck):
+    jobs.put(duck, [1], cohort_table=shared_table(duck))
+    query(duck, "DROP TABLE atlas.cohort")
+    with pytest.raises(InputError, match=r"--cohort-table results\.omopfeat_cohort"):
+        jobs.put(duck, [2])
+    jobs.put(duck, [2], cohort_table="results.omopfeat_cohort")
+    assert jobs.put(duck, [3]).record["cohort_table"] is None and members(duck) == [3]
 
 
 @pytest.mark.parametrize("subject", ["INTEGER", "DOUBLE PRECISION"])

@@ -13,6 +13,7 @@ from omopfeat.features.build import plan_counts
 from omopfeat.workflows.model import load_model
 from omopfeat.workflows.scoring import Scorer, open_for_scoring
 from tests.cdm import day, event, make_study, write_tables
+from tests.pages import blocks
 from tests.scoring.site import SIGN, logistic, members, observed, query, save_model, write_site
 
 BIG = 2**63 - 1
@@ -51,6 +52,33 @@ def test_entries_end_with_their_observation_period_and_never_overlap(db, tmp_pat
     assert periods(db) == sorted([*ends, *((1, day(first), day(last)) for first, last in spans)])
     omopfeat.score(model, warehouse, 1, days=50)
     assert periods(db) == sorted([*ends, (1, day(0), day(150)), (1, day(300), day(350))])
+
+
+def test_a_study_can_end_its_entries_sooner(new_db, tmp_path):
+    db = new_db("duckdb")
+    warehouse = write_site(db, sick=[1])
+    [text] = blocks("scoring.md", "toml")
+    study = make_study(text, codes={"s": {"concepts": [SIGN]}}, baselines={"s": {"codes": "s"}})
+    model = save_model(tmp_path / "model.omopfeat", warehouse, ONE, study)
+    cases = [
+        ({}, 365),
+        ({"population": make_study()}, 365),
+        ({"population": make_study(publish={"days": 0})}, 0),
+        ({"population": make_study(publish={"days": 0}), "days": 7}, 7),
+    ]
+    for options, days in cases:
+        omopfeat.score(model, warehouse, 1, **options)
+        assert periods(db) == [(1, day(0), day(days))]
+    omopfeat.publish_baseline(study, warehouse, 1)
+    assert periods(db) == [(1, day(0), day(365))]
+
+
+def test_an_observation_period_may_end_at_infinity(new_db, tmp_path):
+    db = new_db("duckdb")
+    warehouse = write_site(db, sick=[1])
+    query(db, "UPDATE cdm.observation_period SET observation_period_end_date = 'infinity'")
+    omopfeat.score(save_model(tmp_path / "model.omopfeat", warehouse), warehouse, 1)
+    assert periods(db) == [(1, day(0), datetime.date.max)]
 
 
 def test_as_of_hides_later_data_and_can_be_the_index_date(db, tmp_path):

@@ -1,5 +1,6 @@
 """A trained model on synthetic sites, which show that the software works and nothing more."""
 
+import datetime
 import json
 import re
 import shutil
@@ -11,7 +12,7 @@ from sklearn.metrics import brier_score_loss, precision_score, roc_auc_score
 
 import omopfeat
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.workflows import demo
+from omopfeat.workflows import demo, validate
 from tests.pages import blocks, cli, run_commands
 from tests.scoring.conftest import PERSONS
 from tests.scoring.site import members, query, shared_table
@@ -38,6 +39,20 @@ def test_the_training_site_gets_its_test_predictions_back(sites, home):
         result = omopfeat.score(model, omopfeat.connect(home), 1)
         assert_reproduces(sites.run, result.scores)
     assert (result.status, result.record["run_id"]) == ("unchanged", sites.run.run_id)
+
+
+def test_a_first_publication_is_compared_with_the_run(sites, home):
+    def objections(**options):
+        warehouse = omopfeat.connect(home)
+        return omopfeat.score(sites.model, warehouse, 1, dry_run=True, **options).objections
+
+    early = objections(as_of=datetime.date(2015, 1, 1), max_missing=0)
+    assert not any("training people" in objection for objection in early)
+    query(home, "DELETE FROM cdm.procedure_occurrence WHERE person_id % 2 = 0")
+    [objection] = objections()
+    assert re.search(r"lost [4-6]\d% of its top procedure features", objection)
+    omopfeat.score(sites.model, omopfeat.connect(home), 1, force=True)
+    assert objections(days=1) == ()
 
 
 def test_a_shared_results_schema_does_not_make_another_site_home(sites, home):
@@ -104,6 +119,29 @@ def test_recalibration_fits_a_site_with_more_cases(sites, tmp_path):
     held_out = rows[split(outcome, sites.study.training).test]
     [brier] = before.metrics.query("variant == 'recalibrated' and metric == 'brier'")["value"]
     assert brier == pytest.approx(brier_score_loss(held_out["label"], held_out["probability"]))
+
+
+@pytest.mark.parametrize("design", [{"test_folds": 3}, {"test_from": datetime.date(2013, 6, 1)}])
+def test_recalibration_is_tested_on_rows_that_it_did_not_see(sites, design, monkeypatch):
+    sizes = []
+    calibrate, table = validate.calibrate, validate.metrics_table
+    monkeypatch.setattr(validate, "calibrate", lambda x, y: sizes.append(len(x)) or calibrate(x, y))
+    monkeypatch.setattr(
+        validate, "metrics_table", lambda y, *more: sizes.append(len(y.y)) or table(y, *more)
+    )
+    study = sites.study.model_copy(
+        update={"training": sites.study.training.model_copy(update=design)}
+    )
+    omopfeat.validate(sites.model, study, omopfeat.connect(sites.away), recalibrate=True)
+    everyone, fitted, tested = sizes
+    assert fitted + tested == everyone == PERSONS
+
+
+def test_validation_says_when_the_training_people_took_the_cases(sites, home):
+    trained = sites.run.entries.query("split == 'cv' and not label")["person_id"]
+    query(home, f"DELETE FROM study.registry WHERE person_id IN {tuple(trained)}")
+    findings = omopfeat.validate(sites.model, sites.study, omopfeat.connect(home)).findings
+    assert any("describe the rest" in str(finding) for finding in findings)
 
 
 def test_the_page_runs(sites, home, study_file, monkeypatch):

@@ -28,7 +28,8 @@ Index = Annotated[
     ),
 ]
 Days = Annotated[
-    int | None, typer.Option(metavar="N", help="End each entry at most N days after its start.")
+    int | None,
+    typer.Option(metavar="N", help="End each entry within N days. By default, [publish] days."),
 ]
 CohortTable = Annotated[
     str | None, typer.Option(metavar="SCHEMA.TABLE", help="Also write to this shared OHDSI table.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from omopfeat.errors import InputError
+from omopfeat.errors import EmptyCohortError
 
 KEY = ["person_id", "index_date"]
 
@@ -23,7 +23,7 @@ class Entries:
     @classmethod
     def start(cls, rows: pd.DataFrame, source: str) -> Self:
         if rows.empty:
-            raise InputError(f"The cohort is empty: there are no {source}. Check [cohort].")
+            raise EmptyCohortError(f"The cohort is empty: there are no {source}. Check [cohort].")
         return cls(rows, ((source[0].upper() + source[1:], 0, len(rows)),))
 
     def __len__(self) -> int:
@@ -47,7 +47,7 @@ class Entries:
         attrition = (*self.attrition, (reason, removed, len(self) - removed))
         if removed == len(self):
             steps = "; ".join(f"{why}: {count:,}" for why, count, _ in attrition[1:])
-            raise InputError(
+            raise EmptyCohortError(
                 f"The cohort is empty: all {attrition[0][2]:,} entries were left out ({steps}). "
                 "Check [cohort] and [label]."
             )

@@ -13,6 +13,8 @@ RAREST_FEATURE = 0.001
 """The prevalence that is assumed of features that no prevalence filter vouches for."""
 FEWEST_VALUES = 200
 """Below this, a domain's count of values moves too much by chance to be compared."""
+FEWEST_RECOUNTED = 20
+"""The same, where the same people are counted again and chance plays no part."""
 CHANCE = 0.01
 
 
@@ -58,6 +60,19 @@ def cohort_objections(new: Record, last: Record | None, limits: Limits) -> Itera
         yield f"The published cohort is as of a later date, {last['as_of_date']:%Y-%m-%d}."
 
 
+def period_objections(
+    unobserved: int, new: pd.DataFrame, last: pd.DataFrame, limits: Limits
+) -> Iterator[str]:
+    """Without its observation periods a cohort has the same people, each for a single day."""
+    if unobserved and len(last):
+        one_day = (last["cohort_start_date"] == last["cohort_end_date"]).mean()
+        if unobserved / len(new) > one_day + limits.max_change:
+            yield (
+                f"{unobserved:,} of the cohort's {len(new):,} periods would last one day for want "
+                f"of an observation period, and --max-change is {limits.max_change:g}."
+            )
+
+
 def missing_objections(
     drift: pd.DataFrame, entries: int, min_prevalence: float, limits: Limits
 ) -> Iterator[str]:
@@ -82,11 +97,26 @@ def thinning_objections(
 ) -> Iterator[str]:
     """A table that is half loaded still has nearly every feature, but in far fewer entries."""
     both = drift.merge(last, on="domain", suffixes=("", "_before"))
-    for row in both[both["domain"] != demographics.DOMAIN].itertuples():
-        is_enough = row.per_entry_before * last_entries >= FEWEST_VALUES
-        if is_enough and row.per_entry < (1 - limits.max_missing) * row.per_entry_before:
-            yield (
-                f"An entry has {row.per_entry:.3g} of the model's {row.domain} features, against "
-                f"{row.per_entry_before:.3g} last time, and --max-missing is "
-                f"{limits.max_missing:g}."
-            )
+    counts = both.assign(
+        now=both["per_entry"] * last_entries, before=both["per_entry_before"] * last_entries
+    )
+    for row in _thinned(counts, FEWEST_VALUES, limits).itertuples():
+        yield (
+            f"An entry has {row.per_entry:.3g} of the model's {row.domain} features, against "
+            f"{row.per_entry_before:.3g} last time, and --max-missing is {limits.max_missing:g}."
+        )
+
+
+def training_objections(top: pd.DataFrame, limits: Limits) -> Iterator[str]:
+    """`top` has the training people with each top predictor, `now` and `before` in the run."""
+    counts = top.groupby("domain", as_index=False)[["now", "before"]].sum()
+    for row in _thinned(counts, FEWEST_RECOUNTED, limits).itertuples():
+        yield (
+            f"The model's training people have lost {1 - row.now / row.before:.0%} of its top "
+            f"{row.domain} features since its run, and --max-missing is {limits.max_missing:g}."
+        )
+
+
+def _thinned(counts: pd.DataFrame, fewest: int, limits: Limits) -> pd.DataFrame:
+    is_compared = (counts["domain"] != demographics.DOMAIN) & (counts["before"] >= fewest)
+    return counts[is_compared & (counts["now"] < (1 - limits.max_missing) * counts["before"])]

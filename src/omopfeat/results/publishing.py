@@ -50,6 +50,8 @@ class Candidate:
     scores: pd.DataFrame
     drift: pd.DataFrame | None = None
     objections: tuple[str, ...] = ()
+    unobserved: int = 0
+    """How many flagged entries lie in no observation period."""
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr(sorted(self.about.items())).encode())
@@ -215,6 +217,7 @@ def _objections(store: Store | None, slot: Slot, new: Candidate, record: Record)
     last, limits = slot.last, slot.target.limits
     yield from guards.cohort_objections(record, last, limits)
     yield from new.objections
+    yield from guards.period_objections(new.unobserved, new.cohort, slot.members, limits)
     if last and new.drift is not None and last["model_digest"] == record["model_digest"]:
         before = history.kept(store, "drift", slot.target.cohort_id, last)
         yield from guards.thinning_objections(new.drift, before, last["entries"], limits)

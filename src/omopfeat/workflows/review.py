@@ -82,7 +82,7 @@ def review_export(
         raise InputError(f"--size is {size}, and must be from {SIZES[0]} to {SIZES[-1]:,}.")
     check_destination(path, replace)
     loaded = load_model(model, warehouse)
-    with open_for_scoring(warehouse, as_of) as cdm:
+    with open_for_scoring(warehouse, timing.as_of) as cdm:
         scorer = Scorer(cdm, loaded, icd=population.icd if population else None)
         unseen = find_unseen(scorer, loaded, population, timing, seed)
         entries, threshold = unseen.entries, scorer.model.threshold

@@ -14,7 +14,7 @@ from omopfeat.cdm.people import to_frame
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.cohorts.rules import event_days
-from omopfeat.cohorts.sources import listed_rows
+from omopfeat.cohorts.sources import DEFINITION, listed_rows
 from omopfeat.errors import InputError
 from omopfeat.evaluation.expected import calibration_error, expected_metrics, surprise
 from omopfeat.evaluation.splits import Flags, Floats, Outcome
@@ -82,11 +82,13 @@ def evaluate_rule(
         raise InputError("--cohort-id is a 64-bit id in a table. Check it, and add --cohort-table.")
     timing = Timing(as_of, index)
     loaded = load_model(model, warehouse)
-    with open_for_scoring(warehouse, as_of) as cdm:
+    with open_for_scoring(warehouse, timing.as_of) as cdm:
         site = population or study
         scorer = Scorer(cdm, loaded, icd=site.icd if site else None)
         study, own = study or scorer.study, scorer.model.window
-        windows = {EVER: (-math.inf, math.inf), own: scorer.study.windows[own], **study.windows}
+        # Another study can mean other days by the same name, which count only when it is named.
+        models = {own: scorer.study.windows[own]}
+        windows = {EVER: (-math.inf, math.inf), **models, **study.windows} if window else models
         window = choice(window or own, list(windows), "window")
         unseen = find_unseen(scorer, loaded, population, timing, seed)
         rows = unseen.entries.rows
@@ -125,6 +127,9 @@ def evaluate_rule(
 
 
 def _in_cohort(cdm: Cdm, rows: pd.DataFrame, cohort: Cohort, window: Window) -> Flags:
+    table = cdm.catalog.named(str(cohort.table), "--cohort-table")
+    if cohort.cohort_definition_id is None and DEFINITION in table.columns:
+        raise InputError(f"{table} is a table of cohorts. Say which one with --cohort-id.")
     starts = to_frame(listed_rows(cdm, cohort, None)).dropna(subset=["person", "index_date"])
     if starts.empty:
         raise InputError(f"{cohort.table} has no rows of that cohort. Check --cohort-id.")

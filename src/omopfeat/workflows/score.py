@@ -11,7 +11,7 @@ from omopfeat.cdm import codesets, vocabulary
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import Entries
 from omopfeat.cohorts.rules import flag_baselines
-from omopfeat.errors import InputError
+from omopfeat.errors import EmptyCohortError, InputError, PublicationRefusedError
 from omopfeat.findings import Finding
 from omopfeat.results.guards import Limits, drift_by_domain, missing_objections
 from omopfeat.results.history import Record
@@ -19,9 +19,16 @@ from omopfeat.results.publishing import Candidate, Publication, Target, publish,
 from omopfeat.study import Study
 from omopfeat.study.section import suggest
 from omopfeat.warehouse import Warehouse
-from omopfeat.workflows.model import LoadedModel, ModelName, load_model
-from omopfeat.workflows.scored_population import Timing, find_population, open_windows, periods
+from omopfeat.workflows.model import ModelName, load_model
+from omopfeat.workflows.scored_population import (
+    Timing,
+    check_own_cohort,
+    find_population,
+    open_windows,
+    periods,
+)
 from omopfeat.workflows.scoring import Scorer, open_for_scoring
+from omopfeat.workflows.since_training import loss_objections, stored_counts
 
 
 def score(
@@ -50,11 +57,12 @@ def score(
     over = version_in_force(warehouse, target)
     loaded = load_model(model, warehouse)
     if population is None and index != "everyone":
-        check_own_cohort(loaded)
+        check_own_cohort(loaded.study, loaded.run_id)
+    top = stored_counts(warehouse, loaded, cohort_id)
     with open_for_scoring(warehouse, timing.as_of) as cdm:
         scorer = Scorer(cdm, loaded, icd=population.icd if population else None)
         fitted, study = scorer.model, scorer.study
-        entries = find_population(cdm, population or study, timing)
+        entries = _population(cdm, population or study, timing)
         rows = entries.rows
         probabilities, features = scorer.score(rows)
         scores = rows.assign(
@@ -74,7 +82,10 @@ def score(
             "model_digest": loaded.digest,
             "missing_share": float((features["entries"] == 0).mean()),
         }
-        candidate = _candidate(cdm, about, scores, days)
+        candidate = _candidate(cdm, about, scores, _days(days, population, study))
+        lost = []
+        if top is not None and max_missing < 1:
+            lost = list(loss_objections(Cdm(cdm.session, warehouse), loaded, top, target.limits))
         if timing.index != "entry" and study.windows[fitted.window][1] > 0:
             message = (
                 f"The model reads days after the index date (window {fitted.window}), and there "
@@ -83,7 +94,7 @@ def score(
             cdm.note(Finding("warning", "model", message))
     drift = drift_by_domain(features, len(rows))
     objections = missing_objections(drift, len(rows), study.features.min_prevalence, target.limits)
-    candidate = replace(candidate, drift=drift, objections=tuple(objections))
+    candidate = replace(candidate, drift=drift, objections=(*objections, *lost))
     return _with_account(publish(warehouse, target, candidate, over), entries, cdm)
 
 
@@ -112,7 +123,7 @@ def publish_baseline(
     target = Target(cohort_id, cohort_table, keep, Limits(max_change), force, dry_run)
     over = version_in_force(warehouse, target)
     with open_for_scoring(warehouse, timing.as_of) as cdm:
-        entries = find_population(cdm, study, timing)
+        entries = _population(cdm, study, timing)
         rows = entries.rows
         codes = codesets.resolve(cdm, study, [rule.codes], entries.people)
         scores = rows.assign(
@@ -123,21 +134,16 @@ def publish_baseline(
             window_open=open_windows(cdm, rows, study.windows[window]),
         )
         about = {"action": "baseline", "study": study.name, "method": baseline, "window": window}
-        candidate = _candidate(cdm, about, scores, days)
+        candidate = _candidate(cdm, about, scores, _days(days, study))
     return _with_account(publish(warehouse, target, candidate, over), entries, cdm)
 
 
-def check_own_cohort(loaded: LoadedModel) -> None:
-    """A file from elsewhere may not run SQL or read files, and its cohort ids are not ours."""
-    cohort = loaded.study.cohort
-    if loaded.run_id is None:
-        for key in ("sql", "file", "cohort_definition_id"):
-            if getattr(cohort, key) is not None:
-                raise InputError(
-                    f"The model's cohort is defined by its own site's `{key}`, which omopfeat "
-                    "never takes from a model file. Write the [cohort] to score in a study file, "
-                    "and add --population STUDY."
-                )
+def _population(cdm: Cdm, study: Study, timing: Timing) -> Entries:
+    """To a scheduler, a population that an ETL has emptied is a refusal, and no mistake."""
+    try:
+        return find_population(cdm, study, timing)
+    except EmptyCohortError as error:
+        raise PublicationRefusedError(f"{error} Nothing was published.") from None
 
 
 def choice(name: str | None, known: list[str], kind: str) -> str:
@@ -150,6 +156,12 @@ def choice(name: str | None, known: list[str], kind: str) -> str:
     return name or known[0]
 
 
+def _days(option: int | None, *studies: Study | None) -> int | None:
+    """The longest that an entry lasts: by the option, or else the first study that says."""
+    given = [option, *(study.publish.days for study in studies if study)]
+    return next((days for days in given if days is not None), None)
+
+
 def _candidate(cdm: Cdm, about: Record, scores: pd.DataFrame, days: int | None) -> Candidate:
     counts = {
         "as_of_date": pd.Timestamp(cdm.as_of) if cdm.as_of else None,
@@ -158,8 +170,9 @@ def _candidate(cdm: Cdm, about: Record, scores: pd.DataFrame, days: int | None) 
         "flagged": int(scores["flagged"].sum()),
         "open_windows": int(scores["window_open"].sum()),
     }
-    cohort = periods(cdm, scores[scores["flagged"]], days)
-    return Candidate(about | counts | vocabulary.versions(cdm), cohort, scores)
+    cohort, unobserved = periods(cdm, scores[scores["flagged"]], days)
+    about = about | counts | vocabulary.versions(cdm)
+    return Candidate(about, cohort, scores, unobserved=unobserved)
 
 
 def _with_account(publication: Publication, entries: Entries, cdm: Cdm) -> Publication:

@@ -10,7 +10,7 @@ from omopfeat.cdm.people import observed_days
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY, Entries
 from omopfeat.cohorts.population import find_entries
-from omopfeat.errors import InputError, PublicationRefusedError
+from omopfeat.errors import EmptyCohortError, InputError
 from omopfeat.findings import Finding
 from omopfeat.results.history import PERIOD
 from omopfeat.study import Study
@@ -39,6 +39,17 @@ class Timing:
             raise InputError(f"--days is {self.days}, and must be from 0 to {FARTHEST_DAY:,}.")
 
 
+def check_own_cohort(study: Study, run_id: int | None) -> None:
+    """A model from elsewhere may not run SQL or read files, and its cohort ids are not ours."""
+    for key in ("sql", "file", "cohort_definition_id"):
+        if run_id is None and getattr(study.cohort, key) is not None:
+            raise InputError(
+                f"The model's cohort is defined by its own site's `{key}`, which omopfeat never "
+                "takes from a model file. Add --population STUDY, naming a study file with the "
+                "[cohort] to score and any [windows]."
+            )
+
+
 def find_population(cdm: Cdm, study: Study, timing: Timing) -> Entries:
     """The entries of the study's cohort definition, whether or not they have a label."""
     cohort = study.cohort
@@ -51,13 +62,7 @@ def find_population(cdm: Cdm, study: Study, timing: Timing) -> Entries:
         )
     if timing.index == "as-of":
         cohort = cohort.model_copy(update={"observed_before": None, "observed_after": None})
-    try:
-        entries = find_entries(cdm, study.model_copy(update={"cohort": cohort, "label": None}))
-    except InputError as error:
-        # To a scheduler, a population that an ETL has emptied is a refusal, and no mistake.
-        if str(error).startswith("The cohort is empty"):
-            raise PublicationRefusedError(f"{error} Nothing was published.") from None
-        raise
+    entries = find_entries(cdm, study.model_copy(update={"cohort": cohort, "label": None}))
     entries = entries.having(entries.rows[KEY])
     if timing.index == "as-of":
         entries = entries.without(entries.rows.duplicated("person_id"), "The same person again")
@@ -73,11 +78,12 @@ def _everyone(cdm: Cdm, study: Study) -> Entries:
     cdm.require("observation_period", "--index everyone")
     people = cdm.fetch("publish/everyone.sql", date=cdm.as_of).sort_by("person_id").to_pandas()
     if people.empty:
-        raise PublicationRefusedError(
+        raise EmptyCohortError(
             f"Nobody is under observation on {cdm.as_of}. Give an --as-of that the data covers."
         )
-    if study.cohort.age or study.cohort.sex:
-        message = "The study limits age or sex, and --index everyone does not. See --population."
+    criteria = ("age", "sex", "exclude", "exclude_before")
+    if ignored := ", ".join(key for key in criteria if getattr(study.cohort, key)):
+        message = f"--index everyone does not apply the study's {ignored}. See --population."
         cdm.note(Finding("warning", "cohort", message))
     entries = Entries.start(people, f"people under observation on {cdm.as_of}")
     return _dated_as_of(cdm, entries, study.cohort.observed_before)
@@ -94,8 +100,8 @@ def _dated_as_of(cdm: Cdm, entries: Entries, observed_before: int | None) -> Ent
 
 def open_windows(cdm: Cdm, rows: pd.DataFrame, window: Window) -> pd.Series:
     """Whether each entry's window reaches past the data, so that its score can still change."""
-    data_end = cdm.fetch("publish/data_end.sql")["last_day"][0].as_py()
-    last_day = min(filter(None, (cdm.as_of, data_end, datetime.date.today())))
+    latest = min(cdm.as_of or datetime.date.max, datetime.date.today())
+    last_day = cdm.fetch("publish/data_end.sql", latest=latest)["last_day"][0].as_py()
     is_open = (pd.Timestamp(last_day) - rows["index_date"]).dt.days < window[1]
     if is_open.any():
         message = f"{{count}} entries have a window that is still open on {last_day}."
@@ -103,8 +109,11 @@ def open_windows(cdm: Cdm, rows: pd.DataFrame, window: Window) -> pd.Series:
     return is_open
 
 
-def periods(cdm: Cdm, flagged: pd.DataFrame, days: int | None) -> pd.DataFrame:
-    """Cohort rows for sorted entries. One person's periods are merged where they overlap."""
+def periods(cdm: Cdm, flagged: pd.DataFrame, days: int | None) -> tuple[pd.DataFrame, int]:
+    """Cohort rows for sorted entries, and how many of those lie in no observation period.
+
+    One person's periods are merged where they overlap.
+    """
     rows = flagged[KEY].reset_index(drop=True)
     start = rows["index_date"]
     length = observed_days(cdm, rows, "the end of a cohort's entries")["days_after"]
@@ -112,12 +121,11 @@ def periods(cdm: Cdm, flagged: pd.DataFrame, days: int | None) -> pd.DataFrame:
         message = "{count} flagged entries lie in no observation period, and last one day."
         cdm.note(Finding("warning", "cohort", message, unobserved))
     end = start + length.clip(0, days).to_numpy().astype("timedelta64[D]")
-    if cdm.as_of:
-        end = end.clip(upper=pd.Timestamp(cdm.as_of))
+    end = end.clip(upper=pd.Timestamp(cdm.as_of or datetime.date.max))
     rows = pd.DataFrame(dict(zip(PERIOD, (rows["person_id"], start, end), strict=True)))
     reached = end.groupby(rows["subject_id"]).cummax().shift()
     begins = ~rows["subject_id"].duplicated() | (start > reached)
     merged = rows.groupby(begins.cumsum()).agg(
         dict(zip(PERIOD, ("min", "min", "max"), strict=True))
     )
-    return merged.reset_index(drop=True)
+    return merged.reset_index(drop=True), unobserved

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from omopfeat.cohorts.entries import KEY, Entries
-from omopfeat.errors import InputError, PublicationRefusedError
+from omopfeat.errors import InputError
 from omopfeat.findings import Finding
 from omopfeat.study import Study
 from omopfeat.workflows.model import LoadedModel
-from omopfeat.workflows.score import check_own_cohort
-from omopfeat.workflows.scored_population import Timing, find_population
+from omopfeat.workflows.scored_population import Timing, check_own_cohort, find_population
 from omopfeat.workflows.scoring import Scorer
 
 
@@ -38,11 +37,8 @@ def find_unseen(
         if study.cohort.is_sampled and study.gold_study:
             study, whose = study.gold_study, "gold cohort"
         if population is None:
-            check_own_cohort(LoadedModel(loaded.file, "", study, {}, loaded.run_id))
-    try:
-        entries = find_population(scorer.cdm, study, timing)
-    except PublicationRefusedError as error:
-        raise InputError(str(error).removesuffix(" Nothing was published.")) from None
+            check_own_cohort(study, loaded.run_id)
+    entries = find_population(scorer.cdm, study, timing)
     name = "everyone observed" if timing.index == "everyone" else f"the {whose} of {study.name!r}"
     name += f" as of {timing.as_of}" if timing.as_of else ""
 

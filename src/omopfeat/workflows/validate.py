@@ -22,13 +22,14 @@ from omopfeat.models.steps import Sigmoid
 from omopfeat.study import Study
 from omopfeat.study.training import Training
 from omopfeat.warehouse import Warehouse
-from omopfeat.workflows.cohort import design_findings, read_cohort
+from omopfeat.workflows.cohort import StudyCohort, design_findings, read_cohort
 from omopfeat.workflows.design import tag_metrics
 from omopfeat.workflows.model import LoadedModel, ModelName, load_model
 from omopfeat.workflows.output import output_folder, write_csv
 from omopfeat.workflows.scoring import Scorer, open_for_scoring
 
 RECALIBRATED = "recalibrated"
+SHIFT = 0.2  # the relative change in the rate of cases that is worth a warning
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,7 @@ def validate(
         cohort = read_cohort(cdm, study)
         is_seen = scorer.trained_on(cohort.rows, ["person_id"])
         reason = "The model was trained on this person"
+        whole_rate = _case_rate(cohort.outcome)
         cohort = replace(cohort, entries=cohort.entries.without(is_seen.fillna(False), reason))
         probabilities, features = scorer.score(cohort.rows)
         flagged = flag_baselines(cdm, study, cohort.rows, cohort.codes)
@@ -88,13 +90,21 @@ def validate(
             "people, the metrics are too good."
         )
         findings.append(Finding("note", "leakage", message))
+    rate = _case_rate(outcome)
+    if abs(rate - whole_rate) > SHIFT * whole_rate:
+        message = (
+            f"Without the people whom the model was trained on, cases are {rate:.1%} of the "
+            f"entries, against {whole_rate:.1%} with them. Precision, AUPRC and any recalibration "
+            "describe the rest, and not the whole cohort."
+        )
+        findings.append(Finding("warning", "cohort", message))
     key = (fitted.method, fitted.window, fitted.variant)
     if key in rules(flagged):
         raise InputError(f"baselines: {fitted.method!r} is also the model's name. Rename it.")
     predictions = {key: Prediction(probabilities, fitted.threshold)} | rules(flagged)
     metrics, recalibrated = metrics_table(outcome, predictions, "all", training), None
     if recalibrate:
-        recalibrated = _recalibrate(loaded, probabilities, outcome, training, findings)
+        recalibrated = _recalibrate(loaded, probabilities, cohort, training, findings)
         metrics = pd.concat([metrics, recalibrated.metrics], ignore_index=True)
 
     saved = loaded.file.metrics.reindex(columns=metrics.columns)
@@ -102,7 +112,7 @@ def validate(
     result = Validation(
         tag_metrics(metrics, study, cohort),
         saved[is_own].reset_index(drop=True),
-        float(np.average(outcome.y, weights=outcome.row_weights)),
+        rate,
         float(np.average(probabilities, weights=outcome.row_weights)),
         fitted.columns.assign(entries=features["entries"]),
         cohort.rows[[*KEY, "label"]].assign(probability=probabilities),
@@ -119,15 +129,22 @@ def validate(
     return result
 
 
+def _case_rate(outcome: Outcome) -> float:
+    return float(np.average(outcome.y, weights=outcome.row_weights))
+
+
 def _recalibrate(
     loaded: LoadedModel,
     probabilities: Floats,
-    outcome: Outcome,
+    cohort: StudyCohort,
     training: Training,
     findings: list[Finding],
 ) -> ModelFile:
     """The model with a new last step and threshold, and both versions' metrics on held-out rows."""
-    model, held_out = loaded.file.model, split(outcome, training)
+    # With test_folds the final fit learns from every row, which would leave none to test it on.
+    once = training.model_copy(update={"test_folds": None})
+    model, outcome = loaded.file.model, cohort.outcome
+    held_out = split(outcome, once, cohort.rows["index_date"])
     train, test = held_out.train, held_out.test
     log_odds = special.logit(probabilities.clip(1e-300, 1 - 1e-16))
     line = calibrate(log_odds[train], outcome[train])
