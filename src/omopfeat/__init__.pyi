@@ -1,6 +1,6 @@
 from .errors import OmopfeatError as OmopfeatError
 from .features.matrix import FeatureMatrix as FeatureMatrix
-from .results.runs import read_run as read_run
+from .results.discoveries import read_discovery as read_discovery
 from .results.runs import runs as runs
 from .results.schema import migrate as migrate
 from .study import Study as Study
@@ -26,6 +26,7 @@ from .workflows.review import review_export as review_export
 from .workflows.review import review_import as review_import
 from .workflows.rule_evaluation import evaluate_rule as evaluate_rule
 from .workflows.run import run as run
+from .workflows.runs import read_run as read_run
 from .workflows.score import publish_baseline as publish_baseline
 from .workflows.score import score as score
 from .workflows.sql import sql as sql

@@ -90,6 +90,8 @@ def test_a_stored_run_reads_back_as_it_was_returned(prostate, engine):
         )
     for name in ("study", "provenance", "findings", "model_file"):
         assert getattr(stored, name) == getattr(result, name)
+    assert "<table" in result._repr_html_()
+    assert stored.plot("roc").axes
     assert omopfeat.runs(warehouse)["cases"].iloc[0] == result.entries["label"].sum()
 
 

@@ -15,6 +15,7 @@ from omopfeat.study.cohort import Cohort, Gold, Label
 from omopfeat.study.discovery import Discovery
 from omopfeat.study.features import Features
 from omopfeat.study.notes import NOTE_DOMAIN, Notes
+from omopfeat.study.publishing import Publish
 from omopfeat.study.section import AtLeastOne, Section, Text, suggest
 from omopfeat.study.training import Training
 from omopfeat.study.windows import Window
@@ -56,6 +57,7 @@ class Study(Section):
     baselines: dict[Text, Baseline] = Field(default_factory=dict, validate_default=True)
     training: Training = Training()
     discovery: Discovery = Discovery()
+    publish: Publish = Publish()
     min_cell_count: AtLeastOne = 5
 
     @classmethod

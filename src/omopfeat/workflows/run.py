@@ -17,6 +17,7 @@ from omopfeat.findings import Finding
 from omopfeat.models.comparison import Comparison, compare
 from omopfeat.models.training import require_models
 from omopfeat.progress import step
+from omopfeat.report.notebook import ShownRun
 from omopfeat.results.runs import Run, check_writable, store_run
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
@@ -29,10 +30,10 @@ from omopfeat.workflows.output import output_folder
 from omopfeat.workflows.run_files import write_run
 
 
-def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None = None) -> Run:
+def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None = None) -> ShownRun:
     """Count features, train the models, compare them with the baselines, and store it all.
 
-    With `out`, also write `metrics.csv`, `baselines.csv` and `model.omopfeat` to that folder.
+    With `out`, also write `metrics.csv`, `baselines.csv`, `model.omopfeat` and `report.html`.
     """
     if study.label_kind is None:
         raise InputError("The study has no [label], so there is nothing to learn. Add one.")
@@ -88,7 +89,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         result = replace(result, run_id=store_run(warehouse, result))
     if folder:
         write_run(result, folder)
-    return result
+    return ShownRun.of(result)
 
 
 def _entries(rows: pd.DataFrame) -> pd.DataFrame:
