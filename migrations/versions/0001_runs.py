@@ -104,6 +104,12 @@ def upgrade():
         direction=Integer,
         cases_with=BigInteger,
         controls_with=BigInteger,
+        auroc_loss=Double,
+        cases_often=BigInteger,
+        controls_often=BigInteger,
+        odds_ratio=Double,
+        odds_ratio_low=Double,
+        odds_ratio_high=Double,
     )
     op.create_table(
         "omopfeat_cohort",

@@ -140,10 +140,10 @@ def test_odds_ratios_match_scipy(small):
     for code in table[::5].itertuples():
         has = X[:, np.flatnonzero(columns["key"] == code.key)].sum(axis=1).A1 >= 3
         counts = [[(row & side).sum() for side in (has, ~has)] for row in (y, ~y)]
-        assert (code.cases_with, code.controls_with) == (counts[0][0], counts[1][0])
+        assert (code.cases_often, code.controls_often) == (counts[0][0], counts[1][0])
         if np.all(counts):
             expected = stats.contingency.odds_ratio(counts, kind="sample")
-            found = (code.odds_ratio, code.ci_low, code.ci_high)
+            found = (code.odds_ratio, code.odds_ratio_low, code.odds_ratio_high)
             assert found == pytest.approx((expected.statistic, *expected.confidence_interval()))
 
 
@@ -183,7 +183,7 @@ def test_a_codes_columns_add_up_to_its_loss_on_the_held_out_rows(small, fitted):
     importance = CNNLearner().importance(sample, CNNLearner().fit(sample, QUICK.model_dump(), 0))
     losses = fitted.auroc_losses(X[fitted.held_out_], y[fitted.held_out_]).set_index("key")
     found = pd.Series(importance).groupby(columns["key"]).sum()
-    assert found.any() and dict(found) == pytest.approx(dict(losses["auroc_loss"].clip(0)))
+    assert found.any() and dict(found) == pytest.approx(dict(losses["auroc_loss"]))
 
 
 def test_the_page_runs_and_describes_every_setting():

@@ -9,6 +9,8 @@ from sklearn import metrics as reference
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Outcome, split
 from omopfeat.models.comparison import compare
+from omopfeat.workflows.design import hold_out
+from tests.cdm import make_study
 from tests.models.simulated import quick, simulate
 
 
@@ -64,6 +66,12 @@ def test_k_fold_reports_pooled_predictions_that_never_saw_their_own_labels(devel
     flipped = compared(matrix, replace(outcome, y=outcome.y ^ fold), parts, training)
     same = flipped.predictions["probability"] == result.predictions["probability"]
     assert (same == fold[result.predictions["row"]]).all()
+
+
+def test_k_fold_refuses_ranges_that_would_be_learned_from_the_tested_people():
+    study = make_study(features={"fallback_ranges": "percentile"}, training={"test_folds": 3})
+    with pytest.raises(InputError, match="file of ranges, or remove test_folds"):
+        hold_out(study, cohort=None)
 
 
 def test_a_split_by_time_learns_only_from_the_past_and_tests_only_new_people():

@@ -30,7 +30,7 @@ def test_the_comparisons_example_runs():
     training = tomllib.loads(example("comparisons.md", "toml"))["training"]
     matrix, outcome, _ = simulate(200, 8)
     matrix = with_columns(
-        matrix, domain=["drug", "condition"] * 4, kind=["concept", "icd10_chapter"] * 4
+        matrix, domain=["drug", "condition"] * 4, kind=["concept", "icd_chapter"] * 4
     )
     variants = run(matrix, outcome, **training).models["variant"].unique().tolist()
     assert variants[:4] == ["drugs", "drugs+best", "drugs+best+pca95", "chapters"]

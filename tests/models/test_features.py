@@ -15,8 +15,8 @@ from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD
 from omopfeat.evaluation.splits import Outcome, split
 from omopfeat.models import design
+from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.comparison import compare
-from omopfeat.models.inputs import GridInputs
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.models.preparation import Recipe, prepare
 from omopfeat.models.steps import apply
@@ -24,7 +24,7 @@ from tests.models.simulated import as_matrix, quick, run, simulate, with_columns
 from tests.models.test_modelfile import saved
 
 REFERENCES = {
-    "ttest": lambda X, y: np.abs(stats.ttest_ind(X[y], X[~y], equal_var=False).statistic),
+    "ttest": lambda X, y: np.abs(stats.ttest_ind(X[y], X[~y]).statistic),
     "chi2": lambda X, y: feature_selection.chi2(X, y)[0],
     "mutual_information": lambda X, y: np.array([metrics.mutual_info_score(y, x > 0) for x in X.T]),
 }
@@ -69,6 +69,15 @@ def test_selection_among_noise_stays_at_chance_out_of_fold():
     cuts = {by: {"by": by, "top": 40} for by in ("ttest", "elimination")}
     result = run(matrix, outcome, models=["bernoulli_nb"], reductions=cuts)
     assert result.metrics.query("metric == 'auroc'")["value"].max() < 0.65
+
+
+def test_rare_codes_that_no_case_has_by_chance_do_not_outrank_a_real_sign():
+    random, y = np.random.default_rng(0), np.arange(1200) < 110
+    X = random.poisson(0.03, (1200, 500))
+    X[:, 0] = np.arange(1200) % np.where(y, 6, 25) == 0
+    outcome = Outcome(y, np.arange(1200))
+    sample = reduced(as_matrix(X, outcome.groups), outcome, 1200, by="ttest", top=1)
+    assert sample.kept.tolist() == [0]
 
 
 @pytest.mark.parametrize(("rows", "features"), [(600, 30), (40, 120)])
@@ -143,10 +152,11 @@ def test_a_word_of_few_training_people_reaches_no_result():
 
 def test_the_grid_goes_only_to_a_model_that_asks_for_it():
     matrix, outcome, _ = simulate()
-    matrix = with_columns(matrix, kind=["concept", "demographic"] + ["grid"] * 28)
+    kinds = ["concept", "demographic"] + ["grid"] * 28
+    matrix = with_columns(matrix, kind=kinds, key="7", group="all", bin=range(30))
     given = (matrix, outcome, np.arange(600), "plain", quick(), 0.1)
     assert prepare(*given).kept.tolist() == [0, 1]
-    assert prepare(*given, Recipe(GridInputs())).kept.tolist() == list(range(1, 30))
+    assert prepare(*given, Recipe(CNNLearner.inputs)).kept.tolist() == list(range(1, 30))
 
 
 def timed_events(rows=400):
@@ -171,7 +181,7 @@ def test_the_cnn_is_compared_on_the_grid_and_its_bins_count_as_one_predictor():
     result = run(
         matrix, outcome, models=models, variants=["plain", "pca"], settings=settings, folds=2
     )
-    assert result.models["features"].tolist() == [3, 12, 3]
+    assert result.models["features"].tolist() == [3, 3, 3]
     aurocs = result.metrics.query("metric == 'auroc' and split == 'test'")["value"].tolist()
     assert aurocs == pytest.approx([0.5, 1, 0.5], abs=0.15)
     top = result.importances.query("method == 'cnn'").iloc[0]

@@ -1,6 +1,7 @@
 """What each feature says about the label on its own."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse, special
 from sklearn.feature_selection import chi2
@@ -19,17 +20,41 @@ def people_with(X: sparse.csr_matrix, people: NDArray[np.int64]) -> NDArray[np.i
     return np.bincount(present.indices, minlength=X.shape[1])
 
 
+def crude_odds(has: sparse.csr_matrix, y: Flags, people: NDArray[np.int64]) -> pd.DataFrame:
+    """Each column's people, its odds ratio and Woolf's 95% interval, null if a cell is empty."""
+    cases, controls = people_with(has[y], people[y]), people_with(has[~y], people[~y])
+    without = len(np.unique(people[y])) - cases, len(np.unique(people[~y])) - controls
+    table = np.array([cases, controls, *without], dtype=np.float64)
+    table[table == 0] = np.nan
+    ratio = table[0] * table[3] / (table[1] * table[2])
+    margin = np.exp(special.ndtri(0.975) * np.sqrt((1 / table).sum(axis=0)))
+    return pd.DataFrame(
+        {
+            "cases_often": cases,
+            "controls_often": controls,
+            "odds_ratio": ratio,
+            "odds_ratio_low": ratio / margin,
+            "odds_ratio_high": ratio * margin,
+        }
+    )
+
+
 def t_statistics(X: sparse.csr_matrix, y: Flags) -> Floats:
-    """The size of Welch's t between cases and controls. A constant column gets 0."""
-    means, errors = [], []
+    """The size of Student's t between cases and controls. A constant column gets 0.
+
+    Welch's t would take a rare code that no case happens to have for a sure sign of a control.
+    """
+    means, squares, inverse_sizes = [], 0.0, 0.0
     for part in (X[y].astype(np.float64), X[~y].astype(np.float64)):
         mean, variance = mean_variance_axis(part, axis=0)
         means.append(mean)
-        errors.append(variance / max(part.shape[0] - 1, 1))
+        squares += variance * part.shape[0]
+        inverse_sizes += 1 / part.shape[0]
+    error = np.sqrt(squares / max(len(y) - 2, 1) * inverse_sizes)
     gap = np.abs(means[0] - means[1])
     gap[gap < 1e-12 * np.abs(means[0])] = 0
     # The floor keeps a column that is constant within each class finite, and first.
-    return np.asarray(gap / np.maximum(np.sqrt(errors[0] + errors[1]), 1e-12))
+    return np.asarray(gap / np.maximum(error, 1e-12))
 
 
 def chi_squared(X: sparse.csr_matrix, y: Flags) -> Floats:

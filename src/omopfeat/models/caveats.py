@@ -8,6 +8,7 @@ from omopfeat.evaluation.metrics import Estimate, Method
 from omopfeat.evaluation.splits import Outcome, Split
 from omopfeat.findings import Finding
 from omopfeat.models.fitted import Trained
+from omopfeat.study.cnn import CNNSettings
 from omopfeat.study.training import Training
 
 _FEW_TEST_CASES = 20
@@ -40,6 +41,15 @@ def about_models(
             "model",
             "The chosen model holds patients' rows as support vectors, as the study allows. Treat "
             "its model file as patient-level data.",
+        )
+    scaling = CNNSettings(**training.settings.get("cnn", {})).scaling
+    if "cnn" in training.models and chosen[0] in ("cnn", "vote") and scaling == "cell":
+        yield Finding(
+            "warning",
+            "model",
+            "With the paper's scaling, the model file holds the most days that anyone had of each "
+            "code in each week, which can be one person's. Before sharing it, set "
+            'scaling = "code" in [training.settings.cnn].',
         )
     if missed := [" ".join(key) for key, each in trained.items() if not each.target_met]:
         yield Finding(

@@ -27,6 +27,7 @@ from omopfeat.models.design import learn
 from omopfeat.models.fitted import FittedModel, Trained
 from omopfeat.models.predictors import Predictors, separating
 from omopfeat.models.preparation import MIN_CELL_COUNT
+from omopfeat.models.training import completed
 from omopfeat.progress import step
 from omopfeat.study.training import Training
 
@@ -55,6 +56,10 @@ def compare(
     min_cell_count: int = MIN_CELL_COUNT,
 ) -> Comparison:
     """Learn from the training rows alone, then measure models and baselines on the test rows."""
+    matrices = {
+        window: completed(matrix, split, training, min_prevalence)
+        for window, matrix in matrices.items()
+    }
     learned = learn(matrices, outcome, split, training, min_prevalence, min_cell_count)
     trained = learned.models
     rows = {"cv": split.scored, "test": np.flatnonzero(split.test)}
@@ -86,7 +91,7 @@ def compare(
         return Comparison(
             metrics=metrics,
             differences=_differences(estimates["test"], trained, baselines, chosen),
-            models=_models(trained, cv, chosen),
+            models=_models(trained, predictors, cv, chosen),
             curves=_stack(
                 {
                     key: curve(outcome[split.test], np.asarray(each.probability), each.threshold)
@@ -128,7 +133,9 @@ def _importances(
     trained: Mapping[Method, Trained], predictors: Mapping[str, Predictors]
 ) -> pd.DataFrame:
     frames = {key: predictors[key[1]].top(each) for key, each in trained.items()}
-    for (_, window, variant), each in trained.items():
+    for (method, window, variant), each in trained.items():
+        if method == "cnn":
+            frames["odds_ratio", window, variant] = predictors[window].by_odds(each)
         if each.ranking and (key := (each.ranking.method, window, variant)) not in frames:
             frames[key] = predictors[window].ranked(each.ranking)
     return _stack(frames)
@@ -179,13 +186,16 @@ def _differences(
 
 
 def _models(
-    trained: Mapping[Method, Trained], auprc: Mapping[Method, float], chosen: Method
+    trained: Mapping[Method, Trained],
+    predictors: Mapping[str, Predictors],
+    auprc: Mapping[Method, float],
+    chosen: Method,
 ) -> pd.DataFrame:
     return pd.DataFrame(
         dict(zip(METHOD, key, strict=True))
         | {
             "threshold": each.model.threshold,
-            "features": len(each.used),
+            "features": len(predictors[key[1]].features(each)),
             "cv_auprc": auprc[key],
             "chosen": key == chosen,
             "settings": json.dumps(each.settings),

@@ -57,10 +57,16 @@ class Trained:
     used: Positions  # of those that it reads, and not only counts towards a row's length
     score: Floats  # out of fold and not calibrated, for each of the split's `scored` rows
     settings: dict[str, Any]
-    importance: Floats  # of each feature in `used`
+    importance: Floats  # of each feature in `used`; for a CNN, the AUROC lost, or NaN if unknown
     signs: Floats | None
     target_met: bool
     ranking: Ranking | None = None
+
+    @property
+    def shares(self) -> Floats:
+        """Each feature's part of all the importance above zero."""
+        positive = np.fmax(self.importance, 0)
+        return np.asarray(positive / (positive.sum() or 1))
 
     @property
     def out_of_fold(self) -> Floats:

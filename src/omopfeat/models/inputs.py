@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from omopfeat.errors import InputError
-from omopfeat.evaluation.splits import Flags
+from omopfeat.evaluation.splits import Flags, Positions
 from omopfeat.evaluation.univariate import people_with
+from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.study.variants import FeatureSet
 
 
@@ -81,22 +82,8 @@ class Inputs:
         counts = people_with(X, people)
         return np.asarray((counts > 0) & (counts / len(np.unique(people)) >= min_prevalence))
 
-
-class GridInputs(Inputs):
-    """What a model of time takes: the grid, age and sex. Without a grid it takes nothing."""
-
-    has_variants = False
-
-    def takes(self, columns: pd.DataFrame) -> Flags:
-        grid = in_grid(columns)
-        return (grid | demographic(columns)) if grid.any() else grid
-
-    def common(
-        self,
-        X: sparse.csr_matrix,
-        people: NDArray[np.int64],
-        columns: pd.DataFrame,
-        min_prevalence: float,
-    ) -> Flags:
-        # One code in one bin is rare even when the code is common.
-        return super().common(X, people, columns, 0)
+    def complete(
+        self, matrix: FeatureMatrix, rows: Positions, min_prevalence: float
+    ) -> FeatureMatrix:
+        """The matrix with any empty columns that a model trained on `rows` should have too."""
+        return matrix

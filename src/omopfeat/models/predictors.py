@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from omopfeat.evaluation.splits import Flags, Floats, Outcome, Positions
-from omopfeat.evaluation.univariate import column_aurocs, people_with
+from omopfeat.evaluation.univariate import column_aurocs, crude_odds, people_with
 from omopfeat.features.matrix import COLUMN_TYPES, IDENTITY, FeatureMatrix
 from omopfeat.findings import Finding
+from omopfeat.models.cnn.codes import OFTEN
 from omopfeat.models.fitted import Trained
 from omopfeat.models.inputs import in_grid
 from omopfeat.models.sample import Ranking
@@ -19,6 +20,15 @@ from omopfeat.models.sample import Ranking
 TOP = 50
 SEPARATING_AUROC = 0.9
 _MOST_NAMED = 10
+OF_CODES = {
+    "auroc_loss": "float64",
+    "cases_often": "Int64",
+    "controls_often": "Int64",
+    "odds_ratio": "float64",
+    "odds_ratio_low": "float64",
+    "odds_ratio_high": "float64",
+}
+"""What only a CNN's rows say of their features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +58,41 @@ class Predictors:
         people = matrix.rows["person_id"].to_numpy()[rows]
         return cls(X.tocsc(), outcome.y[rows], people, matrix.columns, owner, taken)
 
+    def features(self, trained: Trained) -> Positions:
+        """Those that a model reads."""
+        return np.unique(self.owner[trained.used])
+
     def top(self, trained: Trained) -> pd.DataFrame:
         """The features that matter most to a model. Its importances add up to 1 over all."""
         features, first, feature = np.unique(
             self.owner[trained.used], return_index=True, return_inverse=True
         )
-        importance = np.bincount(feature, trained.importance.clip(0), len(features))
-        order = np.argsort(-importance, kind="stable")[:TOP]
-        order = order[importance[order] > 0]
+        shares = np.bincount(feature, trained.shares, len(features)).astype(np.float64)
+        order = np.argsort(-shares, kind="stable")[:TOP]
+        order = order[shares[order] > 0]
         signs = None if trained.signs is None else trained.signs[first[order]]
-        return self._table(features[order], importance[order] / (importance.sum() or 1), signs)
+        top = self._table(features[order], shares[order], signs)
+        if trained.model.method == "cnn":
+            top[list(OF_CODES)] = self._codes(trained).loc[features[order]].set_axis(top.index)
+        return top
+
+    def by_odds(self, cnn: Trained) -> pd.DataFrame:
+        """A CNN's codes whose odds ratios have the intervals farthest from 1, either way."""
+        codes = self._codes(cnn).dropna(subset="odds_ratio")
+        clearance = np.maximum(codes["odds_ratio_low"], 1 / codes["odds_ratio_high"])
+        codes = codes.loc[clearance.sort_values(ascending=False, kind="stable").index[:TOP]]
+        ratios = codes["odds_ratio"].to_numpy()
+        top = self._table(codes.index.to_numpy(), ratios, np.sign(ratios - 1))
+        top[list(OF_CODES)] = codes.set_axis(top.index)
+        return top
+
+    def _codes(self, cnn: Trained) -> pd.DataFrame:
+        """The columns `OF_CODES` for each input, indexed by its position."""
+        features, feature = np.unique(self.owner[cnn.used], return_inverse=True)
+        codes = features[in_grid(self.columns)[features]]
+        odds = crude_odds(self.X[:, codes].tocsr() >= OFTEN, self.y, self.people).set_axis(codes)
+        losses = np.bincount(feature, cnn.importance, len(features))
+        return pd.DataFrame({"auroc_loss": losses}, features).join(odds).astype(OF_CODES)
 
     def ranked(self, ranking: Ranking) -> pd.DataFrame:
         """The best features of a selection, each with its statistic."""
@@ -88,9 +123,8 @@ class Predictors:
             importance=importance,
             direction=(np.sign(top["auroc"] - 0.5) if signs is None else signs).astype(np.int64),
         )
-        return top[
-            ["rank", *COLUMN_TYPES, "importance", "direction", "cases_with", "controls_with"]
-        ]
+        shown = ["rank", *COLUMN_TYPES, "importance", "direction", "cases_with", "controls_with"]
+        return top.reindex(columns=[*shown, *OF_CODES]).astype(OF_CODES)
 
 
 def separating(windows: Mapping[str, Predictors]) -> list[Finding]:

@@ -36,6 +36,16 @@ def require_models(training: Training) -> None:
             LEARNERS[method].require(training)
 
 
+def completed(
+    matrix: FeatureMatrix, split: Split, training: Training, min_prevalence: float
+) -> FeatureMatrix:
+    """The matrix with the empty columns that the study's models add."""
+    for method in training.models:
+        if method != "vote":
+            matrix = LEARNERS[method].inputs.complete(matrix, split.train, min_prevalence)
+    return matrix
+
+
 def methods_in(variant: str, training: Training) -> list[str]:
     """The study's models that have this variant."""
     plain = variant == "plain" or variant in training.feature_sets

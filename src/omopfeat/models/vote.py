@@ -73,8 +73,7 @@ def vote(
     threshold, met = choose_threshold(known, sigmoid(score), training.threshold)
     importance = np.zeros(len(used))
     for weight, each in zip(weights, members, strict=True):
-        share = each.importance / (each.importance.sum() or 1)
-        importance[np.searchsorted(used, each.used)] += weight * share
+        importance[np.searchsorted(used, each.used)] += weight * each.shares
     first, columns = members[0].model, matrix.columns.iloc[kept].reset_index(drop=True)
     model = FittedModel("vote", first.window, first.variant, threshold, columns, (step, sigmoid))
     named = {each.model.method: float(weights[n]) for n, each in enumerate(members)}

@@ -120,7 +120,7 @@ PROVENANCE = (
     "cdm_release_date",
     "vocabulary_version",
 )
-NULLABLE = ("concept_id", "age", "matched_set")
+NULLABLE = ("concept_id", "age", "matched_set", "cases_often", "controls_often")
 
 
 def _plain(store: Store, table: str, run_id: int) -> pd.DataFrame:

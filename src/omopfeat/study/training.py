@@ -213,6 +213,14 @@ class Training(Section):
         return self
 
     @model_validator(mode="after")
+    def _the_cnn_is_trained_as_asked(self) -> Self:
+        if "cnn" in self.models and "plain" not in self.variants:
+            raise ValueError('variants: cnn has no variant but "plain". Add that to the list.')
+        for model in {"cnn", "vote"} & set(self.values if isinstance(self.values, dict) else ()):
+            raise ValueError(f"values: {model} reads no counts. Remove it from that table.")
+        return self
+
+    @model_validator(mode="after")
     def _something_to_choose_from(self) -> Self:
         if self.choose_from and not any(map(self.variants_in, self.choose_from)):
             raise ValueError(

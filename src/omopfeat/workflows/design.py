@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from omopfeat.cohorts.weights import weigh_apart
+from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Split, split
 from omopfeat.study import Study
 from omopfeat.workflows.cohort import StudyCohort
@@ -11,6 +12,11 @@ from omopfeat.workflows.cohort import StudyCohort
 
 def hold_out(study: Study, cohort: StudyCohort) -> tuple[StudyCohort, Split]:
     """The test rows and the folds, and the cohort with the weights that go with them."""
+    if study.training.test_folds and study.features.fallback_ranges == "percentile":
+        raise InputError(
+            'fallback_ranges = "percentile" learns its ranges from the training people, and with '
+            "test_folds they are tested too. Give a file of ranges, or remove test_folds."
+        )
     if study.gold:
         return cohort, _around_gold(study, cohort)
     held_out = split(cohort.outcome, study.training, cohort.rows["index_date"])

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats, Positions
-from omopfeat.evaluation.univariate import people_with
+from omopfeat.evaluation.univariate import crude_odds
 from omopfeat.models.cnn.step import OUTSIDE, POOL, Layout
 from omopfeat.models.inputs import demographic, in_grid
 from omopfeat.study.cnn import CNNSettings
 
 MAX_BINS = 10_000
+OFTEN = 3  # days with a code, from which it counts towards an odds ratio
 _ORDER = ["group", "domain", "key", "level"]
 
 
@@ -94,7 +95,7 @@ def odds_ratios(
     columns: pd.DataFrame,
     y: Flags,
     people: NDArray[np.int64] | None = None,
-    min_count: int = 3,
+    min_count: int = OFTEN,
 ) -> pd.DataFrame:
     """Each code's crude odds ratio, with Woolf's 95% interval.
 
@@ -103,17 +104,4 @@ def odds_ratios(
     """
     codes, y = Codes.of(columns), np.asarray(y, dtype=bool)
     people = np.arange(len(y)) if people is None else people
-    has = codes.totals(X) >= min_count
-    cases, controls = people_with(has[y], people[y]), people_with(has[~y], people[~y])
-    without = len(np.unique(people[y])) - cases, len(np.unique(people[~y])) - controls
-    table = np.array([cases, controls, *without], dtype=np.float64)
-    table[table == 0] = np.nan
-    ratio = table[0] * table[3] / (table[1] * table[2])
-    margin = np.exp(special.ndtri(0.975) * np.sqrt((1 / table).sum(axis=0)))
-    return codes.table.assign(
-        cases_with=cases,
-        controls_with=controls,
-        odds_ratio=ratio,
-        ci_low=ratio / margin,
-        ci_high=ratio * margin,
-    )
+    return codes.table.join(crude_odds(codes.totals(X) >= min_count, y, people))
