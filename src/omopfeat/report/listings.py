@@ -1,18 +1,16 @@
-"""The tables of metrics, predictors and attrition, and the findings."""
+"""The tables of metrics and attrition, and the findings."""
 
 import re
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from omopfeat.findings import Finding
 from omopfeat.report.disclosure import HIDDEN
-from omopfeat.report.table import Cell, Row, Table, estimate, number, percent
+from omopfeat.report.table import Cell, Row, Table, estimate, number
 from omopfeat.report.view import METRIC_NAMES, View, variant_name
 
-TOP_PREDICTORS = 20
 _SOURCE = re.compile(r"\b([Rr]ows in) .*", re.DOTALL)
 
 
@@ -33,64 +31,21 @@ def metrics_table(view: View) -> Table:
 
 
 def averages_table(view: View) -> Table | None:
-    """Each window and variant, averaged over its methods."""
+    """Each window and variant, averaged over the same models as the stored method `mean`."""
     sets: dict[tuple[str, str], list[list[float]]] = {}
-    for key in view.models:
-        sets.setdefault(key[1:], []).append([view.metric(key, m)[0] for m in ("auprc", "auroc")])
-    if len(sets) in (1, len(view.models)):
+    for key, features in zip(view.models, view.run.models["features"], strict=True):
+        if features and key[0] != "vote":
+            values = [view.metric(key, metric)[0] for metric in ("auprc", "auroc")]
+            sets.setdefault(key[1:], []).append(values)
+    if len(sets) == 1 or all(len(values) == 1 for values in sets.values()):
         return None
-    rows = [
-        Row(
-            f"{window}, {variant_name(variant)}".removesuffix(", Plain"),
-            [str(len(values)), *map(number, np.mean(values, axis=0))],
-        )
-        for (window, variant), values in sets.items()
-    ]
+    rows = []
+    for (window, variant), found in sets.items():
+        auprc, auroc = np.mean(found, axis=0)
+        _, low, high = view.metric(("mean", window, variant), "auroc")
+        name = f"{window}, {variant_name(variant)}".removesuffix(", Plain")
+        rows.append(Row(name, [str(len(found)), number(auprc), estimate((auroc, low, high))]))
     return Table(["Window and variant", "Methods", "Mean AUPRC", "Mean AUROC"], rows)
-
-
-def predictors_table(view: View) -> Table | None:
-    top = view.run.of_chosen(view.run.importances)
-    # The name of a feature that few people have says that someone has it.
-    top = top[top[["cases_with", "controls_with"]].max(axis="columns") >= view.rule.least]
-    top = top.head(TOP_PREDICTORS)
-    if top.empty:
-        return None
-    training = view.entries[view.entries["split"].isin(view.run.study.training.learns_from)]
-    cases = _prevalences(view, top, "cases_with", training[training["label"]])
-    others = _prevalences(view, top, "controls_with", training[~training["label"]])
-    sides = {
-        1: "\N{BLACK UP-POINTING TRIANGLE} cases",
-        -1: "\N{WHITE DOWN-POINTING TRIANGLE} non-cases",
-    }
-    rows = [
-        Row(
-            Cell(row.name, row.domain),
-            [sides.get(row.direction, "neither"), percent(row.importance), *shares],
-        )
-        for row, *shares in zip(top.itertuples(), cases, others, strict=True)
-    ]
-    return Table(["Predictor", "Points to", "Importance", "In cases", "In non-cases"], rows)
-
-
-def _prevalences(view: View, top: pd.DataFrame, column: str, entries: pd.DataFrame) -> list[str]:
-    total = entries["person_id"].nunique()
-    shown: dict[tuple[str, str], list[int]] = {}
-    cells = []
-    for domain, key, count in top[["domain", "key", column]].itertuples(index=False):
-        # A test and its levels are nested, so their difference is a count too. So are a roll-up and
-        # its codes, and the results do not say which those are.
-        known = shown.setdefault(
-            (domain, "" if view.run.study.features.rollups else key), [0, total]
-        )
-        if domain == "demographic":
-            cells.append("see Cohort")
-        elif not view.has_enough or any(view.rule.small(abs(count - other)) for other in known):
-            cells.append(HIDDEN)
-        else:
-            known.append(count)
-            cells.append(percent(count / total))
-    return cells
 
 
 def attrition_table(view: View) -> Table:

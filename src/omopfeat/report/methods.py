@@ -15,6 +15,11 @@ _COUNTS = {
     "records": "the number of records of each concept",
     "present": "whether each concept was recorded",
 }
+_CONTROLS_DATES = {
+    "case": "their case's",
+    "last_visit": "that of their last visit or condition",
+    "whole_record": "after the end of their record",
+}
 _PROVENANCE = {
     "cdm_source": "Data source",
     "cdm_version": "CDM version",
@@ -66,12 +71,29 @@ def _labels(study: Study) -> Iterator[str]:
             f"Cases had a code of the set “{cohort.case_codes}” {_days(cohort.min_days)}in their "
             f"record, and each had up to {controls.per_case} sampled controls{matched}."
         )
+        yield from _eligibility(study)
     elif label and label.column:
         values = f" ({_listed(label.positive, 'or')})" if label.positive else ""
         yield f"Cases were defined by the cohort's column {label.column}{values}."
     elif label and label.window:
         event = f"a code of the set “{label.codes}”" if label.codes else "a cohort table's entry"
         yield f"Cases had {event} {_days(label.min_days)}({_span(label.window)})."
+
+
+def _eligibility(study: Study) -> Iterator[str]:
+    cohort = study.cohort
+    if rules := [f"“{r.codes}” {_days(r.min_days)}({_span(r.window)})" for r in cohort.confirm]:
+        yield f"A case was confirmed by {_listed(rules, 'or')}."
+    dated = _CONTROLS_DATES[cohort.controls.index_date]
+    yield f"A case's index date was their first such code, and a control's was {dated}."
+    criteria = [f"to be {cohort.sex}"] if cohort.sex else []
+    criteria += [f"an age of {cohort.age[0]} to {cohort.age[1]}"] if cohort.age else []
+    observed = {"history": cohort.observed_before, "follow-up": cohort.observed_after}
+    criteria += [f"{days:,} days of {side}" for side, days in observed.items() if days]
+    criteria += [f"no event of “{name}”" for name in cohort.exclude]
+    criteria += [f"no earlier event of “{name}”" for name in cohort.exclude_before]
+    if criteria:
+        yield f"Both needed {_listed(criteria)}."
 
 
 def _features(view: View) -> Iterator[str]:
@@ -87,6 +109,8 @@ def _features(view: View) -> Iterator[str]:
         yield f"Codes were rolled up by {_listed(features.rollups)}."
     if features.normalise:
         yield f"Counts were normalised by {features.normalise.replace('_', ' ')}."
+    if "cnn" in study.training.models:
+        yield "The CNN read the days with each code in each week."
     if features.demographics:
         yield "Age and sex were features."
     windows = (f"{name} ({_span(window)})" for name, window in study.windows.items())
@@ -143,9 +167,11 @@ def _evaluation(view: View) -> Iterator[str]:
     if (view.entries["weight"] != 1).any():
         yield "Sampled controls carried their sampling weights."
     if study.training.bootstraps:
+        matched = study.cohort.is_sampled and not study.gold
         yield (
             f"Intervals are 95% percentile intervals from {study.training.bootstraps:,} bootstrap "
-            "resamples that kept each person whole, paired for differences."
+            f"resamples that kept each {'matched set' if matched else 'person'} whole, paired for "
+            "differences."
         )
     yield f"The analysis used omopfeat {view.run.provenance['omopfeat_version']}."
 

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 
 from omopfeat.errors import InputError
-from omopfeat.report import bands, groups, listings, methods, plots
+from omopfeat.report import bands, groups, listings, methods, plots, predictors
 from omopfeat.report.disclosure import Disclosure
 from omopfeat.report.figures import svg
 from omopfeat.report.verdict import verdict
@@ -55,6 +55,6 @@ def _summary(view: View) -> dict[str, Any]:
         "verdict": verdict(view),
         "measured_on": methods.measured_on(view),
         "metrics": listings.metrics_table(view),
-        "predictors": listings.predictors_table(view),
+        **predictors.tables(view),
         "findings": listings.findings(view),
     }

@@ -202,6 +202,7 @@ def _dots(
 
 def _rows(ax: Axes, names: list[str]) -> None:
     ax.set_yticks(range(len(names)), [_text(name, 20) for name in names])
+    ax.tick_params(axis="y", labelsize=min(9.5, 170 / len(names)))
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.grid(False, axis="y")
 

@@ -1,0 +1,75 @@
+"""The report's tables of a ranking, of a CNN's codes and of means, and a sample's methods."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tests.report.made import contest, make_run, report, rows_of
+
+
+def with_lists(method, *rows, **settings):
+    """A run of 200 training cases and 800 non-cases, whose importances are `rows`."""
+    run = make_run(contest(80, 50), [method], settings=settings)
+    usual = run.chosen[["method", "window", "variant"]].to_dict()
+    usual |= {"domain": "condition", "importance": 0.5, "direction": 1}
+    usual |= {"cases_with": 100, "controls_with": 200}
+    listed = pd.DataFrame([usual | {"key": row["name"]} | row for row in rows])
+    return replace(run, importances=listed)
+
+
+def test_a_ranking_has_its_statistic_and_shares_and_hides_small_counts():
+    ranked = {"method": "ttest", "variant": "best", "importance": 6.789}
+    run = with_lists(
+        "lasso",
+        ranked | {"name": "Common"},
+        ranked | {"name": "Few controls", "controls_with": 2},
+        ranked | {"name": "Rare", "cases_with": 4, "controls_with": 0},
+        ranked | {"name": "Elsewhere", "window": "other"},
+    )
+    found = {name: cells[1:] for name, cells in rows_of(report(run), "ranking").items()}
+    assert found == {"Common": ["6.79", "50%", "25%"], "Few controls": ["hidden", "50%", "hidden"]}
+
+
+def test_a_cnns_codes_have_losses_and_odds_ratios_and_hide_small_counts():
+    code = {"auroc_loss": 0.0252, "cases_often": 80, "controls_often": 80, "odds_ratio": 6.0}
+    code |= {"odds_ratio_low": 4.17, "odds_ratio_high": 8.64}
+    run = with_lists(
+        "cnn",
+        code | {"name": "grid:a"},
+        code | {"name": "grid:few", "controls_often": 3},
+        code | {"name": "grid:near", "cases_often": 98},
+        code | {"name": "grid:a", "method": "odds_ratio"},
+        code | {"name": "grid:b", "method": "odds_ratio", "domain": "drug", "auroc_loss": np.nan},
+        {"name": "7", "method": "chi2", "variant": "best", "cases_with": 82},
+    )
+    page = report(run)
+    assert rows_of(page, "codes") == {
+        "Condition": [],
+        "grid:a": ["0.0252", "6.00", "40%", "10%"],
+        "grid:few": ["0.0252", "hidden", "40%", "hidden"],
+        "grid:near": ["0.0252", "6.00", "49%", "10%"],
+        "Drug": [],
+        "grid:b": ["n/a", "6.00", "40%", "10%"],
+    }
+    assert "4.17 to 8.64" in page.select_one("#codes").text
+    # Each of these is two people from a count that is shown.
+    assert rows_of(page, "predictors")["grid:near"][2:] == ["hidden", "25%"]
+    assert rows_of(page, "ranking")["7"][2:] == ["hidden", "25%"]
+
+
+def test_the_mean_leaves_out_the_vote_and_models_with_no_features():
+    windows = {"windows": {"a": [-9, 0], "b": [-5, 0]}}
+    run = make_run(contest(80, 50), ["lasso", "rf", "xgb", "vote"], settings=windows)
+    run.models.loc[run.models["method"] == "rf", "features"] = 0
+    run.metrics.loc[run.metrics["method"].isin(["rf", "vote"]), "value"] = 0.5
+    count, _, auroc = rows_of(report(run), "averages")["a"]
+    assert (count, auroc) == ("2", "0.90")
+
+
+def test_the_methods_say_how_controls_were_dated_and_who_was_eligible():
+    cohort = {"cases": "x", "age": [20, 90], "controls": {"index_date": "last_visit"}}
+    run = make_run(contest(80, 50), settings={"cohort": cohort, "label": None})
+    text = report(run).select_one("#methods p").text
+    for words in ("their last visit", "an age of 20 to 90", "each matched set whole"):
+        assert words in text
