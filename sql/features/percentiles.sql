@@ -8,3 +8,4 @@ FROM {{ cdm.events(domain, 'value_as_number', 'unit_concept_id', 'unit_source_va
 WHERE t.concept_id <> 0 AND t.value_as_number <> 'NaN'
     AND t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
 GROUP BY 1, 2, 3
+HAVING COUNT(DISTINCT t.person_id) >= {{ fewest_people }}

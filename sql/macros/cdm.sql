@@ -51,12 +51,18 @@ COALESCE({{ typed(sources[0], kind) }}, {{ typed(sources[1], kind) }})
 {%- endif %}
 {%- endmacro %}
 
+{# Some sites end an open period at 'infinity', which cannot be subtracted or fetched. #}
+{% macro finite(date) -%}
+CASE WHEN {{ date }} > DATE '9999-12-31' THEN DATE '9999-12-31' ELSE {{ date }} END
+{%- endmacro %}
+
 {# A table with plain names and types. Planners flatten it into the query around it. #}
 {% macro view(table, columns, until) -%}
 {% if until %}(SELECT * FROM {% endif -%}
 (SELECT
 {% for alias, kind, sources in columns %}
-        {{ first_of(sources, kind, alias in ('range_low', 'range_high')) }} AS {{ alias }}{% if not loop.last %},{% endif +%}
+{% set value = first_of(sources, kind, alias in ('range_low', 'range_high')) %}
+        {{ finite(value) if alias == 'observation_period_end_date' else value }} AS {{ alias }}{% if not loop.last %},{% endif +%}
 {% endfor %}
     {%+ if table %}FROM {{ table }}{% else %}WHERE FALSE{% endif %})
 {%- if until %} AS dated WHERE event_date <= {{ until }}){% endif %}

@@ -1,3 +1,5 @@
+import duckdb
+import psycopg
 import pytest
 
 import omopfeat
@@ -191,3 +193,13 @@ def test_an_index_date_of_another_type_is_cut_to_its_day(db, kind):
     study = make_study(cohort={"sql": query})
     entries = omopfeat.build_features(study, write_tables(db, person=people(1))).entries
     assert entries["index_date"].iloc[0].date() == day(0)
+
+
+def test_an_observation_period_can_end_at_infinity(db):
+    warehouse = write_tables(db, cohort=[{"person_id": 1}], observation_period=[period(1, -9, 0)])
+    with (psycopg if db.startswith("postgres") else duckdb).connect(db) as connection:
+        connection.execute(
+            "UPDATE cdm.observation_period SET observation_period_end_date = 'infinity'"
+        )
+    study = make_study(cohort={"table": "study.cohort", "observed_after": 9_000})
+    assert len(omopfeat.build_features(study, warehouse).entries) == 1

@@ -128,11 +128,14 @@ def test_sql_prints_exactly_the_queries_that_a_run_sends(prostate, study, engine
 
 def test_percentile_ranges_come_from_training_people_alone(new_db):
     events = [event("measurement", n, 5, value_as_number=float(n * n)) for n in range(90)]
+    rare = {"value_as_number": 123.0, "unit_source_value": "rare"}
+    events += [event("measurement", n, 5, **rare) for n in range(4)]
     cohort = [{"person_id": n, "case": n >= 70} for n in range(90)]
     study = make_study(LABELLED, features={"fallback_ranges": "percentile"})
     result = omopfeat.run(study, write_tables(new_db("duckdb"), events, cohort))
     trained = result.entries.query("split != 'test'")["person_id"]
     ranges = ModelFile.from_bytes(result.model_file).ranges
+    assert list(ranges["unit"]) == [""]  # the range of four people would be their value
     assert ranges[["low", "high"]].values[0] == pytest.approx(np.percentile(trained**2, [5, 95]))
 
 

@@ -3,6 +3,7 @@
 Commands import their workflows only when they run, which keeps `--help` quick.
 """
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -19,7 +20,7 @@ from omopfeat.cli import (
     scoring,
     study,
 )
-from omopfeat.cli.command import Group, command
+from omopfeat.cli.command import Group, Output, command
 
 app = typer.Typer(
     name="omopfeat",
@@ -30,15 +31,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
+
+def _add(parent: typer.Typer, function: Callable[..., Output], name: str | None = None) -> None:
+    summary = (function.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it short
+    parent.command(name, short_help=summary)(command(function))
+
+
 for module in (data, load, explore, study, report, scoring, review, labels, notes, discover):
     for item in module.COMMANDS:
         if isinstance(item, Group):
             group = typer.Typer(no_args_is_help=True, help=item.help, rich_markup_mode=None)
             for name, function in item.commands.items():
-                group.command(name)(command(function))
+                _add(group, function, name)
             app.add_typer(group, name=item.name)
         else:
-            app.command()(command(item))
+            _add(app, item)
 
 
 def _show_version(asked: bool) -> None:

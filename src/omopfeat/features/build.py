@@ -35,6 +35,7 @@ from omopfeat.features.matrix import FeatureMatrix, no_features, side_by_side
 from omopfeat.features.normalisation import divide, divisors
 from omopfeat.features.notes.plan import NotePlan
 from omopfeat.features.notes.source import note_features
+from omopfeat.features.patterns import pattern_features
 from omopfeat.features.plan import Plan
 from omopfeat.features.ranges import TYPES as RANGE_TYPES
 from omopfeat.features.ranges import fallback_ranges
@@ -97,9 +98,7 @@ def plan_counts(
 def _ranges(cdm: Cdm, settings: Features, learned: Learned) -> pd.DataFrame | None:
     if settings.fallback_ranges is None:
         return None
-    return learned.table(
-        "ranges", RANGE_TYPES, lambda: fallback_ranges(cdm, settings, learned.people)
-    )
+    return learned.table("ranges", RANGE_TYPES, lambda: fallback_ranges(cdm, settings, learned))
 
 
 def _counts(cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Plan) -> ByWindow:
@@ -128,6 +127,7 @@ SOURCES: list[Callable[[Cdm, Study, pd.DataFrame, Plan], ByWindow]] = [
     _counts,
     weekly_grid,
     note_features,
+    pattern_features,
     _demographics,
 ]
 """In the order of their columns."""

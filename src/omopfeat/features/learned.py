@@ -22,6 +22,8 @@ class Learned:
     training: pd.DataFrame | None = None
     """The entries to learn from, with `label` if they have one. None in scoring."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    fewest_people: int = 1
+    """How many people must stand behind a lab range. That of fewer would give their values away."""
     _needed: dict[str, Needed] = field(default_factory=dict)
 
     @property

@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
+from omopfeat.features.learned import Learned
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study.features import Features
@@ -18,8 +18,8 @@ KEY = ["concept_id", "unit_concept_id", "unit"]
 TYPES = dict(zip(KEY, ("int64", "int64", "str"), strict=True)) | {"low": float, "high": float}
 
 
-def fallback_ranges(cdm: Cdm, settings: Features, people: ArrayLike) -> pd.DataFrame | None:
-    """One range for each test and unit; percentiles are those of `people`.
+def fallback_ranges(cdm: Cdm, settings: Features, learned: Learned) -> pd.DataFrame | None:
+    """One range for each test and unit; percentiles are those of the people to learn from.
 
     Where `unit_concept_id` is 0, `unit` is the unit's text in lower case, or empty for none.
     """
@@ -27,8 +27,8 @@ def fallback_ranges(cdm: Cdm, settings: Features, people: ArrayLike) -> pd.DataF
         return None
     if settings.fallback_ranges == "percentile":
         with step("Finding lab percentiles"):
-            domain = DOMAINS["measurement"]
-            found = cdm.fetch("features/percentiles.sql", given_people(people), domain=domain)
+            values = {"domain": DOMAINS["measurement"], "fewest_people": learned.fewest_people}
+            found = cdm.fetch("features/percentiles.sql", given_people(learned.people), **values)
         ranges = found.to_pandas().astype(TYPES)
         # Engines interpolate differently in the last bit, which could move a value across a bound.
         for bound in ("low", "high"):

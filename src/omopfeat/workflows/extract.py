@@ -28,7 +28,8 @@ class Extract:
 
 def extract(cdm: Cdm, study: Study, cohort: StudyCohort, training_people: ArrayLike) -> Extract:
     """Whatever is learned from the data on the way comes from `training_people` alone."""
-    learned = Learned(cohort.rows[np.isin(cohort.entries.people, training_people)])
+    training = cohort.rows[np.isin(cohort.entries.people, training_people)]
+    learned = Learned(training, fewest_people=study.min_cell_count)
     counting = plan_counts(cdm, study, cohort.codes, learned)
     return Extract(
         build_matrices(cdm, study, cohort.rows, counting),
