@@ -51,11 +51,11 @@ def peak_megabytes():
 
 def measure(path, count):
     texts, labels = notes(path, count)
-    before, start = peak_megabytes(), time.perf_counter()
+    before, start, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
     corpus = Corpus.of(texts, np.arange(count), count)
     annotated = time.perf_counter()
     scan = scan_notes(corpus, Target(labels), Discovery(permutations=0))
-    scanned, memory = time.perf_counter(), peak_megabytes() - before
+    scanned, cpu, memory = time.perf_counter(), time.process_time() - cpu, peak_megabytes() - before
     scan_notes(corpus, Target(labels), Discovery(permutations=PERMUTATIONS, alpha=0.12, top=1))
     extra = time.perf_counter() - scanned - (scanned - annotated)
     return {
@@ -63,7 +63,8 @@ def measure(path, count):
         "MB": texts.nbytes / 1e6,
         "tests": scan.tests,
         "seconds": scanned - start,
-        "s/MB": (scanned - start) / texts.nbytes * 1e6,
+        "CPU s": cpu,
+        "CPU s/MB": cpu / texts.nbytes * 1e6,
         "added MB": memory,
         "s/permutation": extra / PERMUTATIONS,
     }

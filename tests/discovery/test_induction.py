@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from omopfeat.discovery import induction
 from omopfeat.discovery.induction import align, consolidate
 from omopfeat.discovery.notation import MOST_PATHS, Notation, expand
 from omopfeat.discovery.patwas import scan_notes
@@ -63,6 +64,13 @@ def test_an_expression_is_tested_on_all_that_it_matches():
     """One person has a combination of choices that is too rare to be an n-gram."""
     row = induced(["a red big old mass", "a blue big new mass"], others=["a red big new mass"])
     assert row.loc["a (red|blue) big (old|new) mass", ["cases", "rarest"]].tolist() == [24, 11]
+
+
+def test_past_the_most_groups_the_strongest_are_folded(monkeypatch):
+    phrases = ["no big node", "no small node", "a big mass", "a small mass"]
+    assert len(induced(phrases)) == 2
+    monkeypatch.setattr(induction, "MOST_GROUPS", 1)
+    assert induced(phrases).index.tolist() == ["no (big|small) node"]
 
 
 def test_alignment_is_global():

@@ -74,7 +74,7 @@ def mean_auc(texts, labels):
 
 
 def test_discovery_within_each_sample_makes_noise_worthless_and_a_signal_count():
-    """Patterns chosen once from everyone would give this noise an AUC near 0.9."""
+    """Patterns chosen once from everyone would give this noise an AUC above 0.8."""
     random, labels = np.random.default_rng(3), np.arange(100) < 50
     texts = [" ".join(f"w{n}" for n in random.integers(1500, size=300)) for _ in labels]
     assert mean_auc(texts, labels) < 0.6

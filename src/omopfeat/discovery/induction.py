@@ -10,12 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from omopfeat.discovery.annotation import NONE
-from omopfeat.discovery.corpus import Corpus
+from omopfeat.discovery.corpus import Corpus, ranges
 from omopfeat.discovery.notation import MOST_PATHS, Expression, Symbols, expand
 from omopfeat.discovery.search import Ngrams, fingerprints
 from omopfeat.text.scanning import Array
 
 MOST_MEMBERS = 8
+MOST_GROUPS = 5000
 MATCH, MISMATCH, GAP = 2, -1, -1
 
 
@@ -111,13 +112,15 @@ class Inducer:
         group = 2 * self._group[passed] + above[profile]
         order = np.lexsort((log_p[profile].round(8), group))
         _, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
-        place = np.arange(len(order)) - np.repeat(starts, sizes)
-        order = order[(place < MOST_MEMBERS) & np.repeat(sizes > 1, sizes)]
+        starts, sizes = starts[sizes > 1], sizes[sizes > 1].clip(max=MOST_MEMBERS)
+        runner_up = log_p[profile[order[starts + 1]]].round(8)
+        best = np.sort(np.argsort(runner_up, kind="stable")[:MOST_GROUPS])
+        order = order[ranges(starts[best], sizes[best])]
         members = self.ngrams.sequences(self._candidates[passed[order]])
         support = self._support[profile[order]].tolist()
 
         expressions, paths, facts = [], [], []
-        for low, high in pairwise([0, *np.cumsum(sizes[sizes > 1].clip(max=MOST_MEMBERS))]):
+        for low, high in pairwise([0, *np.cumsum(sizes[best]).tolist()]):
             expression, spelled, used = _fold(tuple(members[low:high]))
             expressions.append(expression)
             paths.append(spelled)

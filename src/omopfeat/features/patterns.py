@@ -27,10 +27,9 @@ from omopfeat.features.notes.tally import ones
 from omopfeat.features.plan import Plan
 from omopfeat.progress import step
 from omopfeat.study import Study
-from omopfeat.study.notes import NOTE_DOMAIN
+from omopfeat.study.notes import NOTE_DOMAIN, PATTERN_KIND
 
-KIND = "pattern"
-_PREFIX = f"{KIND}:"
+_PREFIX = f"{PATTERN_KIND}:"
 
 
 def annotator_for(plan: NotePlan, names: tuple[str, ...]) -> Annotator:
@@ -54,7 +53,7 @@ def pattern_features(
 ) -> dict[str, FeatureMatrix]:
     """For each window, 1 where one of the entry's notes has the pattern."""
     plan = counting.notes
-    if not plan.study.reads_notes or KIND not in study.notes.kinds:
+    if not plan.study.reads_notes or PATTERN_KIND not in study.notes.kinds:
         return {}
     wanted = [key for _, key in counting.wanted or () if key.startswith(_PREFIX)]
     if counting.wanted is not None and not wanted:
@@ -72,7 +71,9 @@ def pattern_features(
     annotator = replace(annotator, highest_concept=FIRST_LOCAL_CONCEPT - 1)
     names = dict(zip(wanted, wanted, strict=True)) or _candidates(plan, annotator, notes)
     columns = pd.DataFrame({"domain": NOTE_DOMAIN, "key": [*names], "name": [*names.values()]})
-    columns = columns.reindex(columns=[*COLUMN_TYPES]).astype(COLUMN_TYPES).assign(kind=KIND)
+    columns = (
+        columns.reindex(columns=[*COLUMN_TYPES]).astype(COLUMN_TYPES).assign(kind=PATTERN_KIND)
+    )
     found = _in_notes(cdm, annotator, notes, [key.removeprefix(_PREFIX) for key in names])
     position, matrices = pd.factorize(listed["note_id"])[0], {}
     for name, window in counting.windows.items():

@@ -19,6 +19,7 @@ from omopfeat.models.inputs import Inputs, demographic, in_set, kinds
 from omopfeat.models.reduction import project, select
 from omopfeat.models.sample import Sample
 from omopfeat.models.steps import Weighting
+from omopfeat.study.notes import PATTERN_KIND
 from omopfeat.study.training import Training, Values
 
 # BLAS's sums and OpenMP's ties between neighbours depend on how many threads share the work.
@@ -57,7 +58,7 @@ def prepare(
         X = X[:, taken]
     common = recipe.inputs.common(X, people, matrix.columns.iloc[taken], min_prevalence)
     y, groups = outcome.y[rows], outcome.groups[rows]
-    patterns = np.flatnonzero(common & (kinds(matrix.columns) == "pattern").to_numpy()[taken])
+    patterns = np.flatnonzero(common & (kinds(matrix.columns) == PATTERN_KIND).to_numpy()[taken])
     if len(patterns):
         common[patterns] = choose_columns(X[:, patterns], y, len(np.unique(people)))
     columns = matrix.columns.iloc[taken[common]].reset_index(drop=True)

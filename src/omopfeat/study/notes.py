@@ -17,6 +17,8 @@ ENTITY_KINDS = ("entity", "typed_entity", "negated_entity", *LEVEL_KINDS)
 WORD_KINDS = (*TERM_KINDS, *ENTITY_KINDS)
 """The kinds whose features are words from the notes, and not concepts from the vocabulary."""
 KINDS = (*CONCEPT_KINDS, *WORD_KINDS)
+PATTERN_KIND = "pattern"
+"""Phrases that a search finds, by the settings in [discovery]. They have a source of their own."""
 
 CLINICAL_DOMAINS = ("Condition", "Drug", "Procedure", "Measurement", "Observation", "Device")
 
@@ -67,8 +69,8 @@ class Notes(Section):
     @classmethod
     def _known(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
         for kind in kinds:
-            if kind not in KINDS:
-                raise ValueError(f"unknown kind {kind!r}. {suggest(kind, [*KINDS])}")
+            if kind not in (*KINDS, PATTERN_KIND):
+                raise ValueError(f"unknown kind {kind!r}. {suggest(kind, [*KINDS, PATTERN_KIND])}")
         return kinds
 
     @model_validator(mode="after")
@@ -77,7 +79,6 @@ class Notes(Section):
             "source": CONCEPT_KINDS,
             "without": (*CONCEPT_KINDS, *ENTITY_KINDS),
             "min_people": WORD_KINDS,
-            "spacy_model": ("pos",),
             **dict.fromkeys(("tagger", "entity_types", "spelling"), ENTITY_KINDS),
         }
         for key, kinds in needs.items():

@@ -96,7 +96,7 @@ def _coded_features(cdm: Cdm, compared: Compared) -> FeatureMatrix | None:
     domains = study.features.domains and tuple(
         name for name in study.features.domains if name != NOTE_DOMAIN
     )
-    if domains == ():
+    if domains == () or not (study.features.concepts or study.features.rollups):
         return None
     features = {"domains": domains, "demographics": False, "grid": False, "normalise": None}
     study = study.model_copy(
