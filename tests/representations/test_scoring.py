@@ -10,9 +10,10 @@ from omopfeat.features.aligned import align, narrow
 from omopfeat.features.build import build_matrices, plan_counts
 from omopfeat.study.features import ROLLUPS
 from omopfeat.workflows import local_concepts
-from tests.cdm import event, make_study
+from tests.cdm import event, make_study, write_tables
 from tests.representations import site as tiny
 from tests.representations.site import write_site
+from tests.scoring.site import observed
 
 WINDOWS = {"other": [-5, 25], "w": [-30, 1]}
 
@@ -76,3 +77,20 @@ def test_a_site_needs_only_the_hierarchies_that_the_model_takes(site, db):
     columns = pd.DataFrame(by_kind["concept"]).drop(columns=["kind", "group", "bin"])
     X, _ = scored(bare, study, trained.rows, columns)
     np.testing.assert_array_equal(X, trained.X[:, columns.index].toarray())
+
+
+def test_a_cnn_publishes_although_most_weeks_of_its_codes_are_empty(new_db):
+    pytest.importorskip("torch")
+    cohort = [{"person_id": n, "sick": n % 2 == 0} for n in range(40)]
+    events = [event("condition", n, 11, -1 - 200 * (n % 2)) for n in range(40)]
+    periods = [observed(n) for n in range(40)]
+    warehouse = write_tables(new_db("duckdb"), events, cohort, observation_period=periods)
+    cnn = {"hidden": 4, "epochs": 2}
+    training = {"models": ["cnn"], "folds": 2, "bootstraps": 0, "settings": {"cnn": cnn}}
+    study = make_study(label={"column": "sick"}, windows={"w": [-364, -1]}, training=training)
+    run = omopfeat.run(study, warehouse)
+    scores = omopfeat.score(run.run_id, warehouse, 1).scores
+    tested = run.predictions.query("split == 'test'").merge(scores, on="person_id")
+    assert list(tested["probability_x"]) == list(tested["probability_y"]) != []
+    features = omopfeat.validate(run.run_id, study, warehouse).features
+    assert list(features["entries"]) == [len(tested)]

@@ -20,6 +20,7 @@ from omopfeat.evaluation.splits import Floats
 from omopfeat.features.aligned import align, narrow
 from omopfeat.features.build import build_matrices, plan_counts, table_of
 from omopfeat.features.learned import Learned, exchanged, local_ids
+from omopfeat.features.matrix import complete
 from omopfeat.features.notes.vocabulary import hidden_concepts
 from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
@@ -101,13 +102,22 @@ class Scorer:
             cdm.note(replace(finding, count=count or None))
 
     def score(self, rows: pd.DataFrame) -> tuple[Floats, pd.DataFrame]:
-        """All the probabilities, and the model's features with how many `entries` have each."""
-        columns = self.model.columns
+        """All the probabilities, and the model's features with how many `entries` have each.
+
+        A code's first week stands for all its weeks, most of which are empty in any population.
+        """
+        columns = complete(self.model.columns)
+        owner, weeks = np.arange(len(columns)), columns["bin"].notna().to_numpy()
+        codes = columns.assign(owner=owner)[weeks].groupby(["domain", "key"])
+        owner[weeks] = codes["owner"].transform("first")
         probabilities, having = [np.empty(0)], np.zeros(len(columns), np.int64)
-        for batch in self.batches(rows):
-            probabilities.append(batch.probabilities)
-            having += np.bincount(batch.X.indices, minlength=len(columns))
-        return np.concatenate(probabilities), columns.assign(entries=having)
+        for _, X, found in self.batches(rows):
+            probabilities.append(found)
+            X = sparse.csr_matrix((X.data, owner[X.indices], X.indptr), X.shape)
+            X.sum_duplicates()
+            having += np.bincount(X.indices, minlength=len(columns))
+        features = self.model.columns.assign(entries=having).iloc[np.unique(owner)]
+        return np.concatenate(probabilities), features
 
     def trained_on(self, rows: pd.DataFrame, key: list[str] = KEY) -> pd.Series:
         """Whether the model learned from each entry, or person. Null where nobody can tell."""

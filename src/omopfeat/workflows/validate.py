@@ -114,7 +114,7 @@ def validate(
         saved[is_own].reset_index(drop=True),
         rate,
         float(np.average(probabilities, weights=outcome.row_weights)),
-        fitted.columns.assign(entries=features["entries"]),
+        fitted.columns.join(features["entries"], how="inner"),
         cohort.rows[[*KEY, "label"]].assign(probability=probabilities),
         cohort.entries.attrition_table(),
         findings,
