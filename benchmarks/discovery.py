@@ -29,7 +29,6 @@ from omopfeat.discovery.statistics import Target
 from omopfeat.study.discovery import Discovery
 
 ORIGINAL_SECONDS = 6.9
-PERMUTATIONS = 16
 
 
 def notes(path, count):
@@ -56,7 +55,8 @@ def measure(path, count):
     annotated = time.perf_counter()
     scan = scan_notes(corpus, Target(labels), Discovery(permutations=0))
     scanned, cpu, memory = time.perf_counter(), time.process_time() - cpu, peak_megabytes() - before
-    scan_notes(corpus, Target(labels), Discovery(permutations=PERMUTATIONS, alpha=0.12, top=1))
+    permutations = max(16, 200_000 // count)  # enough to outweigh the second search's noise
+    scan_notes(corpus, Target(labels), Discovery(permutations=permutations, alpha=0.12, top=1))
     extra = time.perf_counter() - scanned - (scanned - annotated)
     return {
         "notes": count,
@@ -66,7 +66,7 @@ def measure(path, count):
         "CPU s": cpu,
         "CPU s/MB": cpu / texts.nbytes * 1e6,
         "added MB": memory,
-        "s/permutation": extra / PERMUTATIONS,
+        "s/permutation": extra / permutations,
     }
 
 

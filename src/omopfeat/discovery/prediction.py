@@ -47,7 +47,7 @@ def best_of_clusters(X: sparse.csr_matrix, log_p: Array, screen: float, people: 
     best = _best(log_p)
     best, groups = best[log_p[best] <= np.log(screen)], max(people // PEOPLE_PER_GROUP, 1)
     if len(best) < 2:
-        return best
+        return np.asarray(best)
     present, shared = X[best].tocsc(), np.zeros((len(best), len(best)))
     for first in range(0, X.shape[1], 4096):
         block = present[:, first : first + 4096].astype(np.float32).toarray()
@@ -61,7 +61,7 @@ def best_of_clusters(X: sparse.csr_matrix, log_p: Array, screen: float, people: 
         winner, loser = sorted(leader[each] for each in pair)
         leader.append(winner)
         leads[loser] = False
-    return best[leads]
+    return np.asarray(best[leads])
 
 
 def choose_columns(X: sparse.csr_matrix, labels: Array, people: int) -> Array:
