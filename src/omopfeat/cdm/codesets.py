@@ -83,7 +83,7 @@ def resolve(
         routes = {name: rule.apply(codings) for name, rule in rules.items()}
 
         unsure = [rule for rule in rules.values() if rule.needs_icd_check(routes[rule.name])]
-        if unsure and not _has_icd_codes(cdm):
+        if unsure and not has_icd_codes(cdm):
             routes |= {rule.name: rule.apply(codings, through_maps=True) for rule in unsure}
         for name, rule in rules.items():
             is_unknown = not routes[name] and not rule.known_concepts
@@ -197,7 +197,8 @@ def _codings(
     return [coding for found in concurrently(cdm.session, scan, cdm.domains()) for coding in found]
 
 
-def _has_icd_codes(cdm: Cdm) -> bool:
+def has_icd_codes(cdm: Cdm) -> bool:
+    """Whether any record has an ICD code, as its source concept or its source value."""
     return any(
         cdm.fetch(
             "codes/any_icd.sql",

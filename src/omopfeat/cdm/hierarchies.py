@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 import pyarrow as pa
 
-from omopfeat.cdm.codesets import _has_icd_codes
+from omopfeat.cdm.codesets import has_icd_codes
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 
@@ -23,7 +23,7 @@ _MISSING: dict[Hierarchy, str] = {
 def require(cdm: Cdm, hierarchy: Hierarchy, purpose: str) -> None:
     """Refuse a database that lacks a hierarchy altogether."""
     if hierarchy == "icd":
-        found, fix = _has_icd_codes(cdm), "Use a CDM that keeps its source codes"
+        found, fix = has_icd_codes(cdm), "Use a CDM that keeps its source codes"
     else:
         found = bool(cdm.fetch("features/any_ancestor.sql", hierarchy=hierarchy))
         fix = "Check --vocab-schema, load a vocabulary that has the hierarchy"

@@ -23,7 +23,7 @@ def related_concepts(cdm: Cdm, study: Study) -> frozenset[int] | None:
         hierarchies.require(cdm, "ancestor", "features.ontology, for descendants and siblings,")
 
     codes = study.codes[settings.seeds]
-    seeds, family = _seeds(cdm, codes, settings.descendants)
+    seeds, family = seed_concepts(cdm, codes, settings.descendants)
     if not seeds:
         raise InputError(
             f"features.ontology: the vocabulary has no concept of the code set {settings.seeds!r}. "
@@ -35,11 +35,11 @@ def related_concepts(cdm: Cdm, study: Study) -> frozenset[int] | None:
         others |= set(found["concept_id"].to_pylist()) - seeds
     if settings.descendants:
         others |= _below(cdm, others)
-    _, unwanted = _seeds(cdm, codes.without, descendants=True)
+    _, unwanted = seed_concepts(cdm, codes.without, descendants=True)
     return frozenset((family | others) - unwanted)
 
 
-def _seeds(cdm: Cdm, codes: Codes, descendants: bool) -> tuple[set[int], set[int]]:
+def seed_concepts(cdm: Cdm, codes: Codes, descendants: bool) -> tuple[set[int], set[int]]:
     """The listed concepts and those that they map to; then the same with their descendants."""
     categories = {code.prefix[:3] for code in (*codes.icd9, *codes.icd10)}
     listed = CodeList(cdm, codes, IcdReader(vocabulary.icd_concepts(cdm, categories), Icd()))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from omopfeat.cdm.codesets import ResolvedCodes
 from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.hierarchies import given_concepts
-from omopfeat.cdm.ontology import _seeds as seed_concepts
+from omopfeat.cdm.ontology import seed_concepts
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.progress import step
