@@ -212,3 +212,31 @@ def test_another_sites_label_is_hidden_from_a_model_that_it_judges(trained):
             for judge in (None, site)
         ]
     assert [names.str.contains("fever", case=False).any() for names in seen] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kinds": ["entity"], "spelling": True},
+        {"kinds": ["entity_level2"]},
+        {"kinds": ["pattern"]},
+        {"kinds": ["unigram"], "min_people": 6},
+    ],
+)
+def test_test_folds_refuses_what_would_be_learned_from_everyone(trained, settings):
+    with pytest.raises(InputError, match="or remove test_folds"):
+        omopfeat.run(note_study(TRAINING + "test_folds = 2", **settings), trained[0])
+
+
+def test_with_test_folds_a_round_takes_its_words_from_its_own_training_people(new_db):
+    # The word is in 6 cases, so it is common enough among everyone, and in neither half.
+    def predictions(said):
+        warehouse = clinic(new_db("duckdb"), lambda person: said * (person in range(1, 13, 2)))
+        text = TRAINING.replace("lasso", "bernoulli_nb") + "test_folds = 2"
+        study = note_study(text, {"min_prevalence": 0.0}, kinds=["unigram"], min_people=5)
+        result = omopfeat.run(study, warehouse)
+        keys = ModelFile.from_bytes(result.model_file).model.columns["key"]
+        return result.predictions["probability"].tolist(), "unigram:quorvald" in set(keys)
+
+    without, _ = predictions("")
+    assert predictions("Quorvald.") == (without, True)
