@@ -47,8 +47,10 @@ def test_the_coronary_study_and_the_pages_examples(tmp_path, monkeypatch):
     )
     assert 0 < tested[3]["p_value"] <= 1
     assert "9,999 shuffles" in cli("compare", 2, *names, "--db", "coronary.duckdb").stdout
-    for path in (CORONARY / "terms.toml", CERVICAL / "notes.toml"):
-        assert omopfeat.Study.from_file(path).reads_notes
+    assert "day of diagnosis" not in str(result.findings)
+    assert omopfeat.Study.from_file(CORONARY / "terms.toml").reads_notes
+    for name in ("notes.toml", "entities.toml"):  # they learn a hierarchy
+        assert not omopfeat.Study.from_file(CERVICAL / name).training.test_folds
 
 
 @pytest.fixture

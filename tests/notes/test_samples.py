@@ -2,6 +2,7 @@ import pytest
 
 import omopfeat
 from omopfeat.errors import InputError
+from omopfeat.workflows.cohort import design_findings
 from tests.cdm import INDEX, day, event
 from tests.notes.site import CAD, note, note_study, write_notes
 
@@ -43,3 +44,19 @@ def test_a_note_cannot_have_two_labels(new_db):
     warehouse = write_notes(new_db("duckdb"), [note(1, 1, "Fever.")], cohort)
     with pytest.raises(InputError, match="labels differ"):
         entries(warehouse, "[label]\ncolumn = 'sick'")
+
+
+@pytest.mark.parametrize(
+    ("samples", "window", "warned"),
+    [
+        ({"window": [-90, -1]}, [0, 0], False),
+        ({"before": "cad"}, [0, 0], False),
+        ({"window": [-90, -1]}, [0, 1], True),
+        ({"window": [-90, 0]}, [0, 0], True),
+        ({}, [-30, -1], True),
+    ],
+)
+def test_a_window_reaches_the_diagnosis_from_the_latest_sample(samples, window, warned):
+    text = f"[cohort]\ncases = 'cad'\n[cohort.controls]\nper_case = 1\nweights = false\n{CODES}"
+    study = note_study(text.replace("[0, 0]", str(window)), samples=samples)
+    assert ("day of diagnosis" in str(design_findings(study))) == warned

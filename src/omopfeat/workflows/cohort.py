@@ -119,7 +119,7 @@ def _sampling_findings(study: Study) -> Iterator[Finding]:
             "The labels are noisy: the metrics say how well a model finds people with keywords, "
             "not people with the phenotype. Test on trusted labels with [gold].",
         )
-    if cohort.cases and (late := [name for name, (_, end) in study.windows.items() if end >= 0]):
+    if cohort.cases and (late := _reaching_diagnosis(study)):
         yield Finding(
             "warning",
             "leakage",
@@ -134,6 +134,16 @@ def _sampling_findings(study: Study) -> Iterator[Finding]:
             "is required, so some entries may have no record in its window. cohort.observed_before "
             "leaves them out.",
         )
+
+
+def _reaching_diagnosis(study: Study) -> list[str]:
+    """Windows count from each entry, which is a note's day if notes are the samples."""
+    latest = 0.0
+    if samples := study.notes.samples:
+        latest = samples.window[1]
+        if samples.before == study.cohort.cases:
+            latest = min(latest, -1)
+    return [name for name, (_, end) in study.windows.items() if latest + end >= 0]
 
 
 def _label_findings(study: Study) -> list[Finding]:
