@@ -1,12 +1,13 @@
 import pandas as pd
 import pytest
 
+import omopfeat
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features.notes import reading
 from omopfeat.features.notes.reading import read_notes
 from tests.cdm import day, write_tables
-from tests.notes.site import concept, note
+from tests.notes.site import concept, note, note_study, write_notes
 
 BIG = 2**62 + 1
 ROWS = pd.DataFrame(
@@ -46,3 +47,22 @@ def test_notes_come_by_span_type_and_date_in_bounded_batches(db, monkeypatch):
 def test_notes_that_share_an_id_are_refused(db):
     with pytest.raises(InputError, match="share a note_id"):
         read(write_tables(db, note=[note(1, 1, "a"), note(1, 1, "b", 1)]))
+
+
+def test_sql_prints_the_queries_on_text_and_does_not_run_them(db, monkeypatch):
+    warehouse = write_notes(db, [note(1, 1, "Fever.", -5)])
+    study = note_study("[windows]\nbefore = [-9, -2]", kinds=["concept", "entity"])
+    with warehouse.database.reading() as session:
+        engine, sent = type(session), []
+    fetch = engine.fetch
+
+    def recorded(self, query):
+        sent.append(self.text(query))
+        return fetch(self, query)
+
+    monkeypatch.setattr(engine, "fetch", recorded)
+    printed = omopfeat.sql(study, warehouse)
+    assert not [text for text in sent if "t.note_text" in text]
+    omopfeat.build_features(study, warehouse)
+    assert len([text for text in sent if "t.note_text" in text]) == 2
+    assert not [text for text in sent if text not in printed]

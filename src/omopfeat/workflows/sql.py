@@ -26,16 +26,28 @@ def sql(study: Study, warehouse: Warehouse) -> str:
     """The SQL that a run would send to the CDM.
 
     Later queries are written from what earlier ones return, so all of them do run, read-only,
-    except for the ones that count features.
+    except for the ones that count features or read the text of notes.
     """
     with warehouse.database.reading() as session:
         recorder = _Recorder(session)
         cdm = Cdm(cast(Session, recorder), warehouse)
         cohort = read_cohort(cdm, study)
+        if len(cohort.rows):
+            recorder.answers = _one_empty_note(study)
         extract(cdm, study, cohort, cohort.entries.people)
         # A trained model's local concepts are looked up by code, and there is no model yet.
         vocabulary.by_code(cdm, [("", "")])
     return "\n".join([PREFACE, *(_show(*sent) for sent in recorder.sent.items())])
+
+
+def _one_empty_note(study: Study) -> dict[str, pa.Table]:
+    """Answers in place of the notes. With none at all, the later queries would not be written."""
+    day = int(np.clip(0, *next(iter(study.windows.values()))))
+    listed = {"entry": [0], "person_id": [0], "note_id": [0], "day": [day], "size": [0]}
+    return {
+        "notes/listed.sql": pa.table(listed),
+        "notes/texts.sql": pa.table({"note_id": [0], "text": [""]}),
+    }
 
 
 class _Recorder:
@@ -44,12 +56,15 @@ class _Recorder:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.sent: dict[str, Query] = {}
+        self.answers: dict[str, pa.Table] = {}  # by template, for queries that are not to run
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._session, name)
 
     def fetch(self, query: Query) -> pa.Table:
         self.sent.setdefault(self._session.text(query), query)
+        if query.template in self.answers:
+            return self.answers[query.template]
         return self._session.fetch(query)
 
     def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
