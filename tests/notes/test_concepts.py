@@ -213,11 +213,20 @@ def test_a_sites_note_nlp_is_a_source(db):
     }
 
 
+def test_a_note_nlp_without_concepts_is_reported(new_db):
+    rows = [{"note_id": 1, "note_nlp_concept_id": 0}]
+    warehouse = write_notes(new_db("duckdb"), [note(1, 1, "Fever.")], note_nlp=rows)
+    matrices = omopfeat.build_features(note_study(source="note_nlp"), warehouse)
+    assert "note_nlp has no concept" in str(matrices.findings)
+
+
 @pytest.mark.parametrize(
     ("exists", "temporal", "modifiers", "level"),
     [
         ("true", "present", "negation=false, subject=patient, severity=mild", None),
         ("0", "", "", "negated"),
+        ("", "", "is_negated=True;is_historical=True;is_family=False", "negated history"),
+        ("Y", "", "subject=null", None),
         ("", "", "Negation = TRUE", "negated"),
         ("N", "", "subject=family_member;polarity=1", "family"),
         ("N", "history of", "experiencer=Other;certainty=Negated", "negated history family"),

@@ -11,6 +11,7 @@ from omopfeat.features.notes.plan import NotePlan
 from omopfeat.features.notes.reading import batch_bounds, batches
 from omopfeat.features.notes.recorded import recorded_mentions
 from omopfeat.features.notes.tally import Tally
+from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study.notes import CONCEPT_KINDS, ENTITY_KINDS, TERM_KINDS
 from omopfeat.text import terms
@@ -38,6 +39,12 @@ def tally_notes(plan: NotePlan, notes: pd.DataFrame, kinds: Collection[str]) -> 
             Tally.of(found[~found["concept_id"].isin(plan.hidden)], count)
             for found, count in recorded_mentions(plan.cdm, notes)
         ]
+        if plan.learned.training is not None and not any(p.X.nnz for p in parts["concept"]):
+            message = (
+                "note_nlp has no concept for any of these notes, so it gives no features. Check "
+                "its note_nlp_concept_id, or remove notes.source to read the text."
+            )
+            plan.cdm.note(Finding("warning", "data", message))
     if raw:
         with step("Finding features in notes", len(batch_bounds(notes))) as advance:
             for batch in batches(plan.cdm, notes):

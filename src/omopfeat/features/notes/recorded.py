@@ -19,6 +19,7 @@ _NO = {"n", "no", "f", "false", "0"}
 _PAST = {"past", "history", "historical", "history of", "before"}
 _DOUBT = {"hypothetical", "conditional", "possible", "probable", "uncertain", "low", "very low"}
 _NEGATIVE = {"negated", "negative", "absent", "-1"}
+_PATIENT = {"patient", "pt", "self", "", "null", "none"}
 _FLAGS = {
     **dict.fromkeys(("negation", "negated", "negative", "absent"), "negated"),
     **dict.fromkeys(("history", "historical", "history of", "historyof"), "history"),
@@ -80,7 +81,7 @@ def term_columns(level: str | None, section: str | None) -> tuple[str, str, str]
 
 def _context(key: str, value: str = "true") -> str | None:
     if key in ("subject", "experiencer"):
-        return None if value in ("patient", "self", "") else "family"
+        return None if value in _PATIENT else "family"
     if key in ("section", "section name"):
         return "family" if "family" in value else None
     if key in ("temporal", "temporality", "status") and value in _PAST:
@@ -91,7 +92,7 @@ def _context(key: str, value: str = "true") -> str | None:
         return "hypothetical"
     if key == "uncertain" and "low" in value:
         return "hypothetical"
-    return _FLAGS.get(key) if value in _YES else None
+    return _FLAGS.get(key.removeprefix("is ")) if value in _YES else None
 
 
 def _plain(text: str) -> str:
