@@ -20,9 +20,16 @@ settings.load_profile("seeded")
 
 
 def require(present, what):
-    """Skip a test whose prerequisite is absent, except in CI, where that is a failure."""
+    """Skip a test whose prerequisite is absent."""
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+        pytest.skip(f"needs {what}")
+
+
+def pytest_sessionfinish(session):
+    """In CI, a skipped test fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

@@ -36,36 +36,29 @@ def run(tmp_path_factory):
     return aurocs
 
 
-def test_cervical_compares_kinds_of_events_and_levels(run):
-    found = run("cervical", "study", lead_times="[1]", choose_from='["lead_1"]')
+def test_cervical_compares_kinds_of_events_levels_rankings_and_lead_times(run):
+    found = run("cervical", "study", lead_times="[1, 365]", models='["bernoulli_nb", "linear_svm"]')
     table = found.xs("lead_1", level="window").unstack("method")
-    assert table.shape == (13, 5)
+    assert table.shape == (13 + 7, 3)
     mean = table.pop("mean")
     assert mean.tolist() == pytest.approx(table.mean(axis="columns").tolist())
     assert mean["sections"] > mean["full_codes"] + 0.05
     assert mean["all"] > 0.75
-
-
-def test_cervical_ranks_events_and_fades_with_lead_time(run):
-    found = run("cervical", "ranking", lead_times="[1, 365]", models='["bernoulli_nb", "rf"]')
-    table = found["bernoulli_nb"].unstack("window")
-    assert len(table) == 8
-    assert (table.lead_1 > table.lead_365).all()
-    assert table.lead_1["ttest10"] > 0.75
+    ranked = found["bernoulli_nb"].unstack("window").filter(regex="^all", axis="index")
+    assert len(ranked) == 8
+    assert (ranked.lead_1 > ranked.lead_365).all()
+    assert ranked.lead_1["all+ttest10"] > 0.75
 
 
 SMALL_CNN = "\n[training.settings.cnn]\nhidden = 16\nepochs = 8\nlearning_rate = 0.01\n"
 
 
-def test_liver_forecasts_better_a_week_ahead_than_three_years(run):
+def test_liver_compares_lead_times_and_inputs(run):
     pytest.importorskip("torch")
-    found = run("liver", "study", SMALL_CNN, lead_times="[7, 1095]", choose_from='["lead_7"]')
-    assert found["cnn", "lead_7", "plain"] > max(0.85, found["cnn", "lead_1095", "plain"])
-
-
-def test_liver_compares_its_inputs(run):
-    pytest.importorskip("torch")
-    table = run("liver", "inputs", SMALL_CNN).xs("lead_365", level="window").unstack("method")
+    found = run("liver", "study", SMALL_CNN, lead_times="[7, 365, 1095]")
+    assert found["cnn", "lead_7", "all"] > max(0.85, found["cnn", "lead_1095", "all"])
+    assert list(found["cnn", "lead_7"].index) == ["all"]
+    table = found.xs("lead_365", level="window").unstack("method")
     assert len(table) == 6
     assert 0.6 < table.lasso["age_sex"] < table.lasso["all"]
     assert table.cnn["diagnoses"] > 0.7
@@ -74,6 +67,6 @@ def test_liver_compares_its_inputs(run):
 def test_the_manual_names_study_files_that_exist():
     text = "".join(blocks("papers.md", "sh"))
     studies = re.findall(r"omopfeat run synthetic_data/(\w+)/(\S+)", text)
-    assert len(studies) >= 5
+    assert len(studies) >= 3
     for scenario, name in studies:
         assert omopfeat.Study.from_file(find_scenario(scenario).with_name(name)).name

@@ -52,7 +52,9 @@ class LinearSVMLearner(_Line):
     log_odds = False
 
     def estimate(self, X: Matrix, sample: Sample, cost: float) -> Any:
-        model = LinearSVC(C=cost, dual=False, class_weight="balanced", random_state=0)
+        model = LinearSVC(
+            C=cost, dual=False, class_weight="balanced", max_iter=20_000, random_state=0
+        )
         with LIBLINEAR:
             check_stop()
             return model.fit(X, sample.y)

@@ -122,6 +122,9 @@ class Study(Section):
             yield "notes.samples.before", self.notes.samples.before, self.codes
         for name, baseline in self.baselines.items():
             yield f"baselines.{name}.codes", baseline.codes, self.codes
+        for key, features in self.training.feature_sets.items():
+            for name in features.windows or ():
+                yield f"training.feature_sets.{key}.windows", name, self.windows
         for key in ("choose_from", "variant_windows"):
             for name in getattr(self.training, key) or ():
                 yield f"training.{key}", name, self.windows

@@ -38,6 +38,7 @@ class Training(Section):
     models: Names = ("lasso", "rf", "gbm", "xgb")
     variants: Names = ("plain",)
     variant_windows: Names | None = None
+    variant_sets: Names | None = None
     threshold: Threshold = "f1"
     test_fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] = 0.2
     test_folds: Annotated[int, Field(strict=True, ge=2, le=100)] | None = None
@@ -70,8 +71,10 @@ class Training(Section):
             return variants
         return tuple(
             name if variant == "plain" else f"{name}+{variant}"
-            for name in self.feature_sets
+            for name, features in self.feature_sets.items()
+            if window in (features.windows or [window])
             for variant in variants
+            if variant == "plain" or name in (self.variant_sets or [name])
         )
 
     def reduction(self, name: str) -> Reduction | None:
@@ -179,6 +182,10 @@ class Training(Section):
                     f"{name!r} cannot name a feature set or a reduction. Use letters, digits and "
                     "_, in a name that no other set, reduction or variant has."
                 )
+        for name in self.variant_sets or ():
+            if name not in self.feature_sets:
+                hint = suggest(name, list(self.feature_sets))
+                raise ValueError(f"variant_sets: {name!r} is no feature set. {hint}")
         # 0 selects, 1 mixes and 2 resamples, which is the only order in which they work.
         stages = {name: int(each.by == "pca") for name, each in self.reductions.items()}
         stages |= {"pca": 1, "smote": 2}

@@ -14,6 +14,8 @@ class FeatureSet(Section):
 
     domains: Names | None = None
     kinds: Names | None = None
+    windows: Names | None = None
+    """The windows in which the set is trained. None is all."""
 
 
 class Reduction(Section):
