@@ -3,15 +3,26 @@
 import re
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from omopfeat.findings import Finding
-from omopfeat.report.disclosure import HIDDEN
+from omopfeat.report.disclosure import HIDDEN, Disclosure
 from omopfeat.report.table import Cell, Row, Table, estimate, number
 from omopfeat.report.view import METRIC_NAMES, View, variant_name
 
 _SOURCE = re.compile(r"\b([Rr]ows in) .*", re.DOTALL)
+# The reasons that join a study's own cohort to [gold], as the cohort's workflow words them.
+_RESERVED = "In the gold cohort"
+_GOLD = ("Entries in the gold cohort", "Gold: ")
+_BOTH = "Training and gold entries together"
+
+
+class _Step(NamedTuple):
+    reason: str
+    removed: int
+    remaining: int
 
 
 def metrics_table(view: View) -> Table:
@@ -49,32 +60,55 @@ def averages_table(view: View) -> Table | None:
 
 
 def attrition_table(view: View) -> Table:
-    """Before a small step, what remained is given only as a bound that the later rows imply."""
-    rule, steps = view.rule, list(view.run.attrition.itertuples())
+    """The study's own cohort, and then the gold one. Their sum is not shown."""
+    rule, own, gold = view.rule, list[_Step](), list[_Step]()
+    for step in map(_Step._make, view.run.attrition[list(_Step._fields)].itertuples(index=False)):
+        if step.reason.startswith(_GOLD):
+            gold.append(step)
+        elif not (gold and step.reason.startswith((_BOTH, _RESERVED))):
+            own.append(step)
+
+    def tells_of_gold(step: _Step) -> bool:
+        """Those set aside are the gold cohort again, so their number would undo its bounds."""
+        return step.reason == _RESERVED and any(
+            rule.small(count)
+            for each in gold
+            for count in (each.removed, each.remaining, abs(each.remaining - step.removed))
+        )
+
+    rows = [*_funnel(rule, own, [*filter(tells_of_gold, own)]), *_funnel(rule, gold, [])]
+    return Table(["Step", "Left out", "Remaining"], rows)
+
+
+def _funnel(rule: Disclosure, steps: list[_Step], secret: list[_Step]) -> list[Row]:
+    """Before a small or secret step, what remained is only a bound that the later rows imply."""
     bounds: dict[int, int] = {}
     for before, step in reversed(list(pairwise(steps))):
+        untold = rule.small(step.removed) or step in secret
         if step.removed and rule.small(step.remaining):
             bounds[before.remaining] = 0
-        elif step.removed and (step.remaining in bounds or rule.small(step.removed)):
-            shown = 0 if rule.small(step.removed) else step.removed
+        elif step.removed and (step.remaining in bounds or untold):
+            shown = 0 if untold else step.removed
             bounds[before.remaining] = bounds.get(step.remaining, step.remaining) + shown
     # A row that only counts, such as "Of these, ...", is part of some other count.
-    totals = {len(view.entries), *(step.remaining for step in steps if step.removed)}
+    totals = {step.remaining for step in steps if step.removed or step is steps[-1]}
     totals |= {step.remaining + step.removed for step in steps if step.removed}
+
+    def removed(step: _Step) -> str:
+        return HIDDEN if step in secret else rule.count(step.removed) if step.removed else ""
 
     def remaining(count: int) -> str:
         if count in bounds:
             return f"over {bounds[count]:,}" if bounds[count] else HIDDEN
         return rule.count(count) if count in totals else rule.about(count)
 
-    rows = [
+    return [
         Row(
             _SOURCE.sub(r"\1 the cohort's source", step.reason),
-            [rule.count(step.removed) if step.removed else "", remaining(step.remaining)],
+            [removed(step), remaining(step.remaining)],
         )
         for step in steps
     ]
-    return Table(["Step", "Left out", "Remaining"], rows)
 
 
 def findings(view: View) -> list[Finding]:
