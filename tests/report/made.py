@@ -64,6 +64,7 @@ def make_run(rows, methods=("lasso",), baseline="icd", circular=False, settings=
     named = [dict(zip(METHOD, key, strict=True)) for key in models]
     predictors = ["name", "domain", "key", "cases_with", "controls_with"]
     importances = pd.DataFrame(tables.pop("predictors", []), columns=predictors)
+    importances["level"] = [name.partition(": ")[2] or None for name in importances["name"]]
     steps = tables.pop("steps", [("Rows in study.cohort", 0, len(rows))])
     parts = {
         "run_id": 1,

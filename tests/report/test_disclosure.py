@@ -105,8 +105,6 @@ def test_the_page_holds_nothing_that_gives_away_a_small_count():
             ("Rare disease", "condition", "1", 2, 1),
             ("Few cases", "condition", "2", 4, 80),
             ("Nearly all", "condition", "3", 198, 400),
-            ("Test", "measurement", "4", 100, 400),
-            ("Test: high", "measurement", "4", 98, 200),
         ],
     )
     leaks = ["Hawaiian", "1,780", "1,499", "Rare disease", "3 have", "1,498"]
@@ -122,8 +120,6 @@ def test_the_page_holds_nothing_that_gives_away_a_small_count():
     assert {name: cells[2:] for name, cells in rows_of(safe, "predictors").items()} == {
         "Few cases": ["hidden", "10%"],
         "Nearly all": ["hidden", "50%"],
-        "Test": ["50%", "50%"],
-        "Test: high": ["hidden", "25%"],
     }
 
 
@@ -150,10 +146,49 @@ def test_attrition_does_not_restate_a_total_that_it_hides():
     assert [row.cells[1] for row in table.rows] == expected
 
 
+@pytest.mark.parametrize(
+    ("gold_steps", "people_in_cdm", "set_aside"),
+    [
+        ([(0, 375), (2, 373)], "over 1,125", "hidden"),
+        ([(0, 375), (50, 325), (2, 323)], "over 1,125", "hidden"),
+        ([(0, 375), (372, 3)], "over 1,125", "hidden"),
+        ([(0, 377)], "over 1,125", "hidden"),
+        ([(0, 375), (50, 325)], "1,500", "375"),
+    ],
+)
+def test_those_set_aside_do_not_give_away_the_gold_cohort(gold_steps, people_in_cdm, set_aside):
+    steps = [
+        ("People", 0, 1500),
+        ("In the gold cohort", 375, 1125),
+        *((f"Gold: step {n}", *step) for n, step in enumerate(gold_steps)),
+        ("Training and gold entries together", 0, 1125 + gold_steps[-1][1]),
+    ]
+    rows = listings.attrition_table(view_of(make_run(contest(80, 50), steps=steps))).rows
+    assert [row.cells for row in rows[:2]] == [["", people_in_cdm], [set_aside, "1,125"]]
+    assert len(rows) == len(steps) - 1
+
+
+def test_levels_are_not_nested_but_a_roll_up_and_a_level_may_be():
+    def in_cases(**features):
+        predictors = [
+            ("Test: low", "measurement", "4", 100, 400),
+            ("Test: high", "measurement", "4", 98, 200),
+            ("Test", "measurement", "4", 102, 300),
+            ("Group", "measurement", "ancestor:9", 96, 500),
+        ]
+        run = make_run(contest(80, 50), settings={"features": features}, predictors=predictors)
+        return {name: cells[2] for name, cells in rows_of(summary(run), "predictors").items()}
+
+    levels = {"Test: low": "50%", "Test: high": "49%"}
+    assert in_cases() == levels | {"Test (no level)": "51%", "Group": "48%"}
+    assert in_cases(rollups=["ancestor"]).items() >= (levels | {"Group": "hidden"}).items()
+
+
 def test_with_a_few_test_cases_only_the_overall_metrics_remain():
     run = make_run(people((2, FOUND), (1, MISSED), (400, {}), *TRAINING))
     soup = report(run)
     assert rows_of(soup, "metrics")["LASSO"][:2] == ["1.00", "0.67"]
+    assert "A line is" not in soup.text
     assert not soup.select("#thresholds, #subgroups")
     assert not re.search(r"(?<![\d,])(203|403|1,200|400)\b", " ".join(soup.main.stripped_strings))
     assert not any(len(line.get_xdata()) > 1 for line in run.plot().axes[0].lines)

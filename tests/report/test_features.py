@@ -1,10 +1,14 @@
 """The report's tables of a ranking, of a CNN's codes and of means, and a sample's methods."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from bs4 import BeautifulSoup
 
+import omopfeat
+from tests.cdm import event, make_study, write_tables
 from tests.report.made import contest, make_run, report, rows_of
 
 
@@ -12,7 +16,7 @@ def with_lists(method, *rows, **settings):
     """A run of 200 training cases and 800 non-cases, whose importances are `rows`."""
     run = make_run(contest(80, 50), [method], settings=settings)
     usual = run.chosen[["method", "window", "variant"]].to_dict()
-    usual |= {"domain": "condition", "importance": 0.5, "direction": 1}
+    usual |= {"domain": "condition", "importance": 0.5, "direction": 1, "level": None}
     usual |= {"cases_with": 100, "controls_with": 200}
     listed = pd.DataFrame([usual | {"key": row["name"]} | row for row in rows])
     return replace(run, importances=listed)
@@ -65,6 +69,33 @@ def test_the_mean_leaves_out_the_vote_and_models_with_no_features():
     run.metrics.loc[run.metrics["method"].isin(["rf", "vote"]), "value"] = 0.5
     count, _, auroc = rows_of(report(run), "averages")["a"]
     assert (count, auroc) == ("2", "0.90")
+
+
+def test_training_and_gold_labels_are_told_apart_and_never_added(tmp_path):
+    """Of 200 people, 77 are set aside as gold, and 2 of those have no gold label."""
+    cohort = [{"person_id": n, "label": n % 3 == 0} for n in range(1, 201)]
+    events = [event("condition", n, 11) for n in range(1, 201) if n % 3 == 0 or n % 2 == 0]
+    settings = {"label": {"column": "label"}, "training": {"models": ["lasso"], "folds": 2}}
+    settings["training"] |= {"bootstraps": 0, "tune": False}
+    sql = (
+        "SELECT person_id, index_date, CASE WHEN person_id <= 75 THEN label END AS truth "
+        f"FROM {make_study().cohort.table} WHERE person_id <= 77"
+    )
+    study = make_study(**settings, gold={"cohort": {"sql": sql}, "label": {"column": "truth"}})
+    with write_tables(tmp_path / "site.duckdb", events, cohort) as warehouse:
+        omopfeat.run(study, warehouse, tmp_path)
+    page = BeautifulSoup((tmp_path / "report.html").read_text("utf-8"), "html.parser")
+    assert list(rows_of(page, "attrition").values()) == [
+        ["", "over 123"],
+        ["hidden", "123"],
+        ["", "over 75"],
+        ["fewer than 5", "75"],
+    ]
+    assert rows_of(page, "characteristics")["People"] == ["41", "82", "25", "50"]
+    assert "and tested on gold labels" in page.select_one("#verdict").text
+    assert "In training cases" in page.select_one("#predictors").text
+    methods = page.select_one("#methods p").text
+    assert re.findall(r"(\d+) people, of whom (\d+)", methods) == [("123", "41"), ("75", "25")]
 
 
 def test_the_methods_say_how_controls_were_dated_and_who_was_eligible():

@@ -28,7 +28,11 @@ from tests.report.made import TRAINING, contest, make_run, people, report, rows_
         ((62, 60), {}, "The model is not clearly better than the ICD query"),
         ((0, 60), {}, "The model does worse than the ICD query"),
         ((90, 40), {"circular": True}, "No fair comparison: the ICD query is circular"),
-        ((90, 40), {"baseline": None}, "There is no code query to compare the model with"),
+        (
+            (90, 40),
+            {"baseline": None},
+            "The model finds 90% of the cases, and 100% of those it flags are cases",
+        ),
         (
             (90, 40),
             {"settings": {"training": {"bootstraps": 0}}},
@@ -70,6 +74,38 @@ def test_cautions_appear_only_where_they_apply():
     for words in ("not that a phenotype is valid", "labels are noisy", "in-sample"):
         assert words in summary(doubtful).text
         assert words not in summary(run).text
+
+
+def test_a_model_that_may_be_chance_is_called_so_on_the_first_screen():
+    words = "not clearly better than chance"
+    assert words in report(make_run(contest(1, 40))).select_one("#verdict").text
+    assert words not in summary(make_run(contest(90, 40))).text
+
+
+def test_without_a_query_a_lead_time_study_is_headed_by_its_leads():
+    def led(*days):
+        training = {"choose_from": ["lead_1"], "bootstraps": 0}
+        settings = {"lead_times": days, "training": training}
+        return make_run(contest(90, 40), baseline=None, settings=settings)
+
+    run = led(365, 1, 30)
+    run.metrics.loc[run.metrics["window"] == "lead_365", "value"] = 0.7
+    expected = "The model's AUROC is 0.95 at a lead of 1 day and 0.70 at a lead of 365 days"
+    assert summary(run).h3.text == expected
+    single = report(led(1))
+    assert single.h1.text == "The model's AUROC is 0.95 at a lead of 1 day"
+    assert single.select("#effects") and not single.select("#lead")
+    assert "SMOTE" not in single.text and "PCA" not in single.text
+
+
+def test_the_coarse_roc_gives_the_true_area_and_dashes_its_long_segments():
+    cases = [(10, {"label": True, "probability": p}) for p in (0.9, 0.8)]
+    rows = people(*cases, (80, {"label": True, "probability": 0.6}), (400, {}), *TRAINING)
+    ax = make_run(rows).plot("roc").axes[0]
+    assert ax.get_legend().get_texts()[0].get_text() == "True AUROC 1.00"
+    assert ax.lines[1].get_linestyle() == "--"
+    solid = [segment[:, 1].tolist() for segment in ax.collections[0].get_segments()]
+    assert solid == [[0, 0.1], [0.1, 0.2]]
 
 
 def test_a_circular_query_is_marked_in_every_table_and_plot():
@@ -166,10 +202,12 @@ def test_in_a_browser_names_stay_text_and_the_page_fits(tmp_path):
         assert value("return $('img, script, link, image, [src]')") is None
         assert name in value("return $('#predictors').textContent")
         assert f"Window {name}" in value("return $('#models svg').textContent")
-        for width, media in [(1280, "screen"), (360, "screen"), (690, "print")]:
+        for width, media in [(1280, "screen"), (600, "screen"), (360, "screen"), (690, "print")]:
             size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
             browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
             browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media})
             assert value("return $('html').scrollWidth") <= width
+            clipped = "t => t.scrollWidth > t.clientWidth"
+            assert not value(f"return [...document.querySelectorAll('.table')].some({clipped})")
             assert value("return $('#models svg').getBoundingClientRect().width") > 200
             assert value("return $('.answer').getBoundingClientRect().bottom") < 800

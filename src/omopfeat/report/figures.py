@@ -62,6 +62,11 @@ def svg(panel: Panel) -> Markup:
             "ignore", "Glyph .* missing from font|Matplotlib currently does not"
         )
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure([panel]).savefig(text, format="svg", metadata=metadata)
+        drawn = figure([panel])
+        if not (ax := drawn.axes[0]).axison and (legend := ax.get_legend()):
+            # A panel that is only a legend needs no more height than that.
+            legend.set_in_layout(False)
+            drawn.set_figheight(legend.get_window_extent().height / drawn.dpi + 0.25)
+        drawn.savefig(text, format="svg", metadata=metadata)
     source = text.getvalue()
     return Markup(source[source.index("<svg") :])

@@ -33,11 +33,15 @@ _SHOWN = ("precision", "recall", "specificity", "auroc")
 
 def characteristics(view: View) -> Table | None:
     entries = view.entries
-    if not view.rule.safe(*cells(entries)):
+    if not view.rule.safe(*cells(entries, *_cohort_flags(view))):
         return None
-    columns = {"All": np.ones(len(entries), bool)}
-    if view.has_enough:
-        columns |= {"Cases": entries["label"].to_numpy(), "Non-cases": ~entries["label"].to_numpy()}
+    columns = {}
+    for kind, own in view.cohorts.items():
+        if not (kind and view.has_enough):
+            columns[f"{kind} cohort".capitalize() if kind else "All"] = own
+        if view.has_enough:
+            columns[f"{kind} cases".strip().capitalize()] = own & entries["label"]
+            columns[f"{kind} non-cases".strip().capitalize()] = own & ~entries["label"]
 
     def counts(members: pd.Series) -> list[Cell]:
         found = [((members & column).sum(), column.sum()) for column in columns.values()]
@@ -105,12 +109,16 @@ def _described(view: View) -> dict[str, pd.Series]:
         "Sex": _named(entries["gender_concept_id"], _SEXES),
         "Race": _named(entries["race_concept_id"], _RACES),
     }
-    flags = ["label"] if view.has_enough else []
+    flags = ["label"] * view.has_enough + _cohort_flags(view)
     groups = {
         title: each.cat.add_categories([UNKNOWN, OTHERS]).fillna(UNKNOWN)
         for title, each in groups.items()
     }
     return {title: _pooled(view, each, *flags) for title, each in groups.items()}
+
+
+def _cohort_flags(view: View) -> list[str]:
+    return ["reported"] if view.run.study.gold else []
 
 
 def _named(concepts: pd.Series, known: dict[int, str]) -> pd.Series:

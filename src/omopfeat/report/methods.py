@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 
+import pandas as pd
+
 from omopfeat.report.table import Row, Table
 from omopfeat.report.view import View, variant_name
 from omopfeat.study import Study
@@ -45,6 +47,8 @@ def measured_on(view: View) -> str:
     """Whom the reported figures are of."""
     rows = view.entries[view.entries["reported"]]
     who = f"{'cross-validated' if view.run.study.training.test_folds else 'held-out'} {view.unit}"
+    if view.run.study.gold:
+        who = f"{view.unit} of the gold cohort"
     if not view.has_enough:
         return f"the {who}"
     return f"{len(rows):,} {who}, {rows['label'].sum():,} of them cases"
@@ -52,13 +56,20 @@ def measured_on(view: View) -> str:
 
 def _cohort(view: View) -> Iterator[str]:
     run = view.run
-    size = view.rule.count(len(view.entries))
-    cases = f", of whom {view.entries['label'].sum():,} were cases" if view.has_enough else ""
+
+    def size(members: pd.Series) -> str:
+        labels = view.entries.loc[members, "label"]
+        cases = f", of whom {labels.sum():,} were cases" if view.has_enough else ""
+        return f"{view.rule.count(len(labels))} {view.unit}{cases}"
+
+    own, *others = map(size, view.cohorts.values())
     source = run.provenance.get("cdm_source") or "a database"
-    yield f"We studied {size} {view.unit} in {source}, in the OMOP Common Data Model{cases}."
+    yield f"The data were from {source}, in the OMOP Common Data Model."
+    yield f"We {'trained on' if others else 'studied'} {own}."
     yield from _labels(run.study)
     if gold := run.study.gold_study:
-        yield "Those labels were for training only. The test set was a separate cohort."
+        yield "Those labels were for training only."
+        yield f"We tested on a separate gold cohort of {others[0]}."
         yield from _labels(gold)
 
 
@@ -128,7 +139,7 @@ def _training(view: View) -> Iterator[str]:
         yield f"Predictions were pooled over {training.test_folds} test folds."
     elif training.test_from:
         yield f"People who entered from {training.test_from} on were held out as the test set."
-    else:
+    elif not view.run.study.gold:
         yield "A test set was held out, with all of a person's entries on one side."
     methods = dict.fromkeys(view.name(method) for method, _, _ in view.models)
     variants = dict.fromkeys(variant_name(v) for _, _, v in view.models if v != "plain")
@@ -165,7 +176,7 @@ def _evaluation(view: View) -> Iterator[str]:
         )
     yield f"Performance was measured on {measured_on(view)}."
     if (view.entries["weight"] != 1).any():
-        yield "Sampled controls carried their sampling weights."
+        yield f"Sampled controls carried their sampling weights{' in training' * bool(study.gold)}."
     if study.training.bootstraps:
         matched = study.cohort.is_sampled and not study.gold
         yield (

@@ -32,6 +32,8 @@ def page(view: View) -> str:
     return _TEMPLATES.get_template("report.html").render(
         _summary(view),
         plots={name: list(map(svg, plot(view))) for name, plot in plots.PLOTS.items()},
+        has_lines=plots.has_lines(view),
+        variants={part for *_, variant in view.models for part in variant.split("+")},
         most_panels=plots.MOST_PANELS,
         usual_variant=variant_name(plots.usual_variant(view)),
         thresholds=bands.threshold_table(bands.points(view, view.chosen)),

@@ -5,17 +5,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from omopfeat.evaluation.metrics import Method
 from omopfeat.report import bands
+from omopfeat.report.table import number
 from omopfeat.report.verdict import COMPARED, rival
 from omopfeat.report.view import METRIC_NAMES, Interval, View, variant_name
 
 Panel = Callable[[Axes], None]
 
 MOST_PANELS = 11
+LONG_SEGMENT = 0.15
 INK, GREY = "#1c2733", "#8592a0"
 # Okabe and Ito's palette, which holds up in colour blindness. Markers tell methods apart in print.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f6bb3")
@@ -36,19 +40,19 @@ def differences(view: View) -> list[Panel]:
         _rows(ax, [METRIC_NAMES[metric] for metric in COMPARED])
         # The mark of a circular baseline must survive a long name.
         name = _text(view.query(baseline[0]), 22) + "\n(circular)" * (baseline[0] in view.circular)
-        ax.set_title(f"Model minus {name}")
+        ax.set_title(("Model minus\n" if len(name) > 12 else "Model minus ") + name)
 
     return [draw]
 
 
 def precision_recall(view: View) -> list[Panel]:
     def draw(window: str, ax: Axes) -> None:
-        for key in dict.fromkeys([*_usual(view), view.chosen, *view.baselines]):
+        for key in _compared(view):
             if key[1] != window:
                 continue
             style = _style(view, key[0])
             if key in view.models and len(curve := bands.points(view, key)) > 2:
-                ax.plot(curve["recall"], curve["precision"], color=style["color"], alpha=0.6)
+                _coarse(ax, curve["recall"], curve["precision"], style["color"])
             point = view.metric(key, "recall")[0], view.metric(key, "precision")[0]
             ax.plot(*point, **style, markeredgecolor=style["color"], clip_on=False, zorder=3)
             if key == view.chosen:
@@ -60,17 +64,24 @@ def precision_recall(view: View) -> list[Panel]:
     return [*(partial(draw, window) for window in windows), legend]
 
 
+def has_lines(view: View) -> bool:
+    """Whether `precision_recall` draws any model as a curve."""
+    windows = _limited(view, view.windows)
+    return any(len(bands.points(view, key)) > 2 for key in _compared(view) if key[1] in windows)
+
+
 def roc(view: View) -> list[Panel]:
     def draw(ax: Axes) -> None:
         ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
-        ax.plot(1 - curve["specificity"], curve["recall"], color=_COLOURS[0], label="Chosen model")
+        auroc = f"True AUROC {number(view.metric(view.chosen, 'auroc')[0])}"
+        _coarse(ax, 1 - curve["specificity"], curve["recall"], _COLOURS[0], auroc)
         for key in filter(None, [view.chosen, rival(view)]):
             point = 1 - view.metric(key, "specificity")[0], view.metric(key, "recall")[0]
             chosen = key == view.chosen
-            label = "At its threshold" if chosen else _name(view, key[0])
+            label = "Threshold in use" if chosen else _name(view, key[0], 18)
             ax.plot(*point, **(_CHOSEN if chosen else _style(view, key[0])), label=label)
         ax.legend(loc="lower right")
-        _square(ax, "1 \N{MINUS SIGN} specificity", "Recall", "ROC curve")
+        _square(ax, "1 \N{MINUS SIGN} specificity", "Recall", "ROC curve, coarsened")
 
     curve = bands.points(view, view.chosen)
     return [draw] if len(curve) > 2 else []
@@ -127,7 +138,7 @@ def lead_time(view: View) -> list[Panel]:
 
     led = [key for key in [*_usual(view), *view.baselines] if key[1] in view.lead_windows]
     lines = _grouped(sorted(led, key=lambda key: view.lead_windows[key[1]]), lambda key: key[0])
-    if not lines:
+    if len({key[1] for key in led}) < 2:
         return []
     legend = partial(_legend, view, list(lines), False)
     return [partial(draw, "auroc"), partial(draw, "auprc"), legend]
@@ -156,6 +167,10 @@ def usual_variant(view: View) -> str:
 def _usual(view: View) -> list[Method]:
     variant = usual_variant(view)
     return [key for key in view.models if key[2] == variant]
+
+
+def _compared(view: View) -> list[Method]:
+    return list(dict.fromkeys([*_usual(view), view.chosen, *view.baselines]))
 
 
 def _limited(view: View, windows: list[str]) -> list[str]:
@@ -192,6 +207,15 @@ def _legend(view: View, methods: list[str], chosen: bool, ax: Axes) -> None:
     ax.set_axis_off()
 
 
+def _coarse(ax: Axes, x: pd.Series, y: pd.Series, colour: str, label: str = "") -> None:
+    """A curve whose long segments are dashed, since the true one may pass far from them."""
+    ax.plot(x, y, color=colour, linestyle="--", linewidth=1, label=label)
+    points = np.column_stack([x, y])
+    segments = np.stack([points[:-1], points[1:]], axis=1)
+    short = np.hypot(*np.diff(points, axis=0).T) <= LONG_SEGMENT
+    ax.add_collection(LineCollection(list(segments[short]), colors=colour, linewidths=1.5))
+
+
 def _dots(
     ax: Axes, rows: Sequence[float], values: Sequence[Interval], style: dict[str, Any], size: int
 ) -> None:
@@ -211,9 +235,9 @@ def _square(ax: Axes, x: str, y: str, title: str, top: float = 1) -> None:
     ax.set(xlim=(0, 1.02 * top), ylim=(0, 1.02 * top), xlabel=x, ylabel=y, title=title)
 
 
-def _name(view: View, method: str) -> str:
+def _name(view: View, method: str, longest: int = 24) -> str:
     circular = " (circular)" * (method in view.circular)
-    return _text(view.name(method).removesuffix(circular)) + circular
+    return _text(view.name(method).removesuffix(circular), longest) + circular
 
 
 def _text(name: str, longest: int = 24) -> str:

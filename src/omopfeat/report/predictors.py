@@ -1,5 +1,7 @@
 """The tables of single features: top predictors, a ranking, and a CNN's codes."""
 
+from typing import Any
+
 import pandas as pd
 
 from omopfeat.evaluation.metrics import METHOD
@@ -19,7 +21,9 @@ _STATISTICS = {
     "mutual_information": "Mutual information",
     "elimination": "Weight after elimination",
 }
-_SHARES = ["In cases", "In non-cases"]
+
+Feature = tuple[str, str]
+"""A key and a level, which is empty if there is none."""
 
 
 class _Shares:
@@ -29,10 +33,13 @@ class _Shares:
         self._view = view
         rows = view.entries[view.entries["split"].isin(view.run.study.training.learns_from)]
         self._totals = [rows.loc[rows["label"] == y, "person_id"].nunique() for y in (True, False)]
-        self._shown: list[tuple[int, str, str, int]] = []
+        self._shown: list[tuple[int, str, Feature, int]] = []
+        kind = next(iter(view.cohorts))
+        self.columns = [" ".join(f"In {kind} {who}".split()) for who in ("cases", "non-cases")]
 
-    def of(self, domain: str, key: str, *counts: int) -> list[str]:
+    def of(self, row: Any, *counts: int) -> list[str]:
         """The two cells for a feature's numbers of cases and of non-cases."""
+        domain, key = row.domain, (row.key, row.level if pd.notna(row.level) else "")
         if domain == "demographic":
             return ["see Cohort"] * 2
         view, cells = self._view, []
@@ -46,14 +53,16 @@ class _Shares:
                 cells.append(percent(count / total))
         return cells
 
-    def _nest(self, one: str, other: str) -> bool:
+    def _nest(self, one: Feature, other: Feature) -> bool:
         """Whether the difference of two features' counts can be a count too.
 
-        That holds for a test and its levels, and for a roll-up or a grid's code and the concepts
-        under it. The results do not say which concepts those are.
+        That holds for two counts of one feature, and for a roll-up or a grid's code and the
+        concepts under it. The results do not say which concepts those are. The levels of a test
+        count different records, so neither is part of the other.
         """
-        across = one.startswith("grid:") != other.startswith("grid:")
-        return one == other or across or bool(self._view.run.study.features.rollups)
+        across = one[0].startswith("grid:") != other[0].startswith("grid:")
+        rolled = bool(self._view.run.study.features.rollups) and not (one[1] and other[1])
+        return one == other or across or rolled
 
 
 def tables(view: View) -> dict[str, Table | None]:
@@ -78,14 +87,20 @@ def _listed(view: View, methods: list[str]) -> pd.DataFrame:
     return rows[rows[["cases_with", "controls_with"]].max(axis="columns") >= view.rule.least]
 
 
+def _name(row: Any) -> str:
+    """A test's bare name would read as all its results, and not as those without a level."""
+    bare = row.domain == "measurement" and pd.isna(row.level) and row.key.isdigit()
+    return f"{row.name}{' (no level)' * bare}"
+
+
 def _rows(top: pd.DataFrame, values: list[str], shares: _Shares) -> list[Row]:
     return [
         Row(
-            Cell(row.name, row.domain),
+            Cell(_name(row), row.domain),
             [
                 _SIDES.get(row.direction, "neither"),
                 value,
-                *shares.of(row.domain, row.key, row.cases_with, row.controls_with),
+                *shares.of(row, row.cases_with, row.controls_with),
             ],
         )
         for row, value in zip(top.itertuples(), values, strict=True)
@@ -95,7 +110,7 @@ def _rows(top: pd.DataFrame, values: list[str], shares: _Shares) -> list[Row]:
 def _predictors(view: View, shares: _Shares) -> Table | None:
     top = view.run.of_chosen(_listed(view, [view.chosen[0]])).head(TOP_PREDICTORS)
     rows = _rows(top, [*map(percent, top["importance"])], shares)
-    return Table(["Predictor", "Points to", "Importance", *_SHARES], rows) if rows else None
+    return Table(["Predictor", "Points to", "Importance", *shares.columns], rows) if rows else None
 
 
 def _ranking(view: View, shares: _Shares) -> Table | None:
@@ -109,7 +124,7 @@ def _ranking(view: View, shares: _Shares) -> Table | None:
         Row(row.name, [row.cells[0], HIDDEN, *row.cells[2:]]) if HIDDEN in row.cells else row
         for row in rows
     ]
-    return Table([f"Ranked for {variant}", "Points to", _STATISTICS[method], *_SHARES], rows)
+    return Table([f"Ranked for {variant}", "Points to", _STATISTICS[method], *shares.columns], rows)
 
 
 def _codes(view: View, shares: _Shares) -> Table | None:
@@ -120,8 +135,12 @@ def _codes(view: View, shares: _Shares) -> Table | None:
     for domain, own in codes.groupby("domain"):
         rows.append(Row(domain.capitalize()))
         for row in own.itertuples():
-            cells = shares.of(domain, row.key, row.cases_often, row.controls_often)
+            cells = shares.of(row, row.cases_often, row.controls_often)
             ratio = estimate((row.odds_ratio, row.odds_ratio_low, row.odds_ratio_high))
             loss = number(row.auroc_loss, digits=4)
             rows.append(Row(row.name, [loss, HIDDEN if HIDDEN in cells else ratio, *cells]))
-    return Table(["The CNN's input", "AUROC lost", "Odds ratio", *_SHARES], rows) if rows else None
+    return (
+        Table(["The CNN's input", "AUROC lost", "Odds ratio", *shares.columns], rows)
+        if rows
+        else None
+    )

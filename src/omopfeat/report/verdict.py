@@ -36,6 +36,12 @@ _LABELS = {
     "noisy": "The labels are noisy: a keyword rule made them. The figures measure agreement with "
     "that rule, not with a chart review or a registry.",
 }
+_SOURCES = {
+    "noisy": "noisy labels that a keyword rule made",
+    "codes": "labels from codes",
+    "cohort": "labels from another cohort",
+    "gold": "labels from a column of the cohort",
+}
 
 
 @dataclass(frozen=True)
@@ -54,11 +60,9 @@ def rival(view: View) -> Method | None:
 
 def verdict(view: View) -> Verdict:
     baseline, cautions, table = rival(view), list(_cautions(view)), _table(view)
-    sentences = [_finds(view, view.chosen, "The model")]
+    sentences = [*_two_labels(view), _finds(view, view.chosen, "The model")]
     if baseline is None:
-        sentences.append("Add a [baselines] table to the study to compare it with an ICD query.")
-        headline = "There is no code query to compare the model with"
-        return Verdict("unmeasured", headline, sentences, cautions, table)
+        return _alone(view, sentences, cautions, table)
 
     query, gain = _query(view, baseline), view.difference(baseline, "f1")
     outcome = _outcome(gain)
@@ -86,6 +90,45 @@ def verdict(view: View) -> Verdict:
         outcome = "unmeasured"
         headline = f"No fair comparison: the {query.removesuffix(' (circular)')} is circular"
     return Verdict(outcome, headline, sentences, cautions, table)
+
+
+def _alone(view: View, sentences: list[str], cautions: list[str], table: Table) -> Verdict:
+    """With no query to beat, the headline is the model's own result."""
+    method, _, variant = view.chosen
+    leads = {
+        f"{days:,} day{'s' * (days != 1)}": view.metric((method, window, variant), "auroc")
+        for window, days in sorted(view.lead_windows.items(), key=lambda each: each[1])
+        if (method, window, variant) in view.models
+    }
+    if leads:
+        ends = dict.fromkeys([next(iter(leads)), next(reversed(leads))])
+        results = " and ".join(f"{number(leads[lead][0])} at a lead of {lead}" for lead in ends)
+        headline = f"The model's AUROC is {results}"
+        listed = "; ".join(f"{lead}, {in_words(auroc)}" for lead, auroc in leads.items())
+        sentences[-1] = _finds(view, view.chosen, f"In the window {view.chosen[1]}, the model")
+        sentences.append(f"AUROC by lead time, with a model trained for each: {listed}.")
+    else:
+        headline = sentences.pop().removesuffix(".")
+        sentences.append(f"The model's AUROC is {in_words(view.metric(view.chosen, 'auroc'))}.")
+    sentences.append(
+        "There is no code query to compare it with: [baselines] in the study adds one."
+    )
+    outcome = "unclear" if _may_be_chance(view) else "unmeasured"
+    return Verdict(outcome, headline, sentences, cautions, table)
+
+
+def _two_labels(view: View) -> Iterator[str]:
+    study = view.run.study
+    if gold := study.gold_study:
+        tested = "gold labels" if gold.label_kind == "gold" else _SOURCES[str(gold.label_kind)]
+        yield (
+            f"The model was trained on {_SOURCES[str(study.label_kind)]}, and tested on {tested}, "
+            "in other people. The cases here are those of the gold cohort."
+        )
+
+
+def _may_be_chance(view: View) -> bool:
+    return bool(view.metric(view.chosen, "auroc")[1] <= 0.5)
 
 
 def _best(view: View, baselines: list[Method]) -> Method | None:
@@ -137,6 +180,11 @@ def _table(view: View) -> Table:
 
 
 def _cautions(view: View) -> Iterator[str]:
+    if _may_be_chance(view):
+        yield (
+            "The model is not clearly better than chance: its AUROC is "
+            f"{in_words(view.metric(view.chosen, 'auroc'))}, and chance gives 0.5."
+        )
     source = (view.run.provenance.get("cdm_source") or "").casefold()
     if any(word in source for word in ("synthe", "synpuf", "eunomia")):
         yield (

@@ -65,6 +65,17 @@ class View:
         return self.rule.safe(*cells(self.entries, "label", "reported"))
 
     @cached_property
+    def cohorts(self) -> dict[str, pd.Series]:
+        """The entries with each kind of label, by an adjective. Their counts are never added."""
+        gold = self.entries["reported"]
+        if not self.run.study.gold:
+            return {"": pd.Series(True, gold.index)}
+        return {
+            "keyword" if self.run.study.label_kind == "noisy" else "training": ~gold,
+            "gold": gold,
+        }
+
+    @cached_property
     def chosen(self) -> Method:
         method, window, variant = self.run.chosen[METHOD]
         return method, window, variant
