@@ -62,7 +62,7 @@ def check_equal(ours, theirs):
         found = ours[window].columns.fillna({"level": "0"})
         listed = zip(found["domain"], found["concept_id"], found["level"], strict=True)
         assert [(d, c, ids.get(level) or int(level)) for d, c, level in listed] == columns
-        assert (ours[window].X != matrix).nnz == 0
+        assert (matrix != ours[window].X).nnz == 0
 
 
 @contextmanager

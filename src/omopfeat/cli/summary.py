@@ -90,7 +90,9 @@ def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
     sides = top["direction"].map({1: "cases", -1: "non-cases"})
     yield table(["Top predictors", "Points to"], zip(top["name"], sides, strict=True))
     yield from finding_lines(result.findings)
-    yield f"Stored as run {result.run_id}." + (f" Its report is {out / 'report.html'}." if out else "")
+    yield f"Stored as run {result.run_id}." + (
+        f" Its report is {out / 'report.html'}." if out else ""
+    )
 
 
 def _chosen_against_baselines(result: Run) -> Table:

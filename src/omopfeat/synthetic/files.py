@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from omopfeat.errors import InputError
 from omopfeat.files.content import MEGABYTE, read_toml
 from omopfeat.resources import folder
@@ -31,10 +29,4 @@ def find_scenario(scenario: str | Path) -> Path:
 
 
 def read_scenario(path: Path) -> Scenario:
-    try:
-        return Scenario.model_validate(read_toml(path, MEGABYTE))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(str(at + 1) if isinstance(at, int) else at for at in problem["loc"])
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise InputError(": ".join(filter(None, [str(path), place, cause]))) from None
+    return Scenario.from_dict(read_toml(path, MEGABYTE), path.parent, str(path))

@@ -18,9 +18,7 @@ def limited(session: Session, megabytes: int, threads: int, **others: object) ->
     if session.engine != "duckdb":
         yield
         return
-    names = ["memory_limit", "threads", *others]
-    found = session.fetch(Query("catalog/duckdb_settings.sql", {"names": names})).to_pydict()
-    before = dict(zip(found["name"], found["value"], strict=True))
+    before = settings(session, ["memory_limit", "threads", *others])
     threads = min(threads, int(before["threads"]))
     try:
         _set(session, {"threads": threads, "memory_limit": f"{megabytes}MB", **others})
@@ -28,6 +26,11 @@ def limited(session: Session, megabytes: int, threads: int, **others: object) ->
     finally:
         with suppress(OmopfeatError):  # a failed transaction has its own error to tell
             _set(session, before)
+
+
+def settings(session: Session, names: list[str]) -> dict[str, str]:
+    found = session.fetch(Query("catalog/duckdb_settings.sql", {"names": names})).to_pydict()
+    return dict(zip(found["name"], found["value"], strict=True))
 
 
 def _set(session: Session, settings: Mapping[str, object]) -> None:

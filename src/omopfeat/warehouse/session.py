@@ -34,7 +34,7 @@ class Session(Protocol):
         """The quoted, unambiguous name of a schema or of a table in it."""
 
     def text(self, query: Query) -> str:
-        """The SQL that this session sends for a query."""
+        """The SQL that is sent for a query."""
 
     def fetch(self, query: Query) -> pa.Table:
         """The rows of a query."""

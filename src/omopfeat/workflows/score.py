@@ -30,6 +30,8 @@ from omopfeat.workflows.scored_population import (
 from omopfeat.workflows.scoring import Scorer, open_for_scoring
 from omopfeat.workflows.since_training import loss_objections, stored_counts
 
+ENDS = "the end of a cohort's entries"
+
 
 def score(
     model: ModelName,
@@ -60,6 +62,7 @@ def score(
         check_own_cohort(loaded.study, loaded.run_id)
     top = stored_counts(warehouse, loaded, cohort_id)
     with open_for_scoring(warehouse, timing.as_of) as cdm:
+        cdm.require("observation_period", ENDS)
         scorer = Scorer(cdm, loaded, icd=population.icd if population else None)
         fitted, study = scorer.model, scorer.study
         entries = _population(cdm, population or study, timing)
@@ -123,6 +126,7 @@ def publish_baseline(
     target = Target(cohort_id, cohort_table, keep, Limits(max_change), force, dry_run)
     over = version_in_force(warehouse, target)
     with open_for_scoring(warehouse, timing.as_of) as cdm:
+        cdm.require("observation_period", ENDS)
         entries = _population(cdm, study, timing)
         rows = entries.rows
         codes = codesets.resolve(cdm, study, [rule.codes], entries.people)

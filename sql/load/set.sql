@@ -1,2 +1,0 @@
-{# Changes a setting of DuckDB. #}
-SET {{ name | identifier }} = {{ value }}
