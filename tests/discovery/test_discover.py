@@ -202,6 +202,19 @@ def test_the_labels_own_codes_and_their_mentions_are_no_discoveries(new_db):
     assert result.codes.empty
 
 
+def test_people_whose_notes_have_no_text_do_not_count_as_lacking_a_phrase(db):
+    """Everyone who can be read has the phrase, and most of the controls' text is withheld."""
+    texts = ["Seen today"] * 12 + [None, "", " \r\n\xa0"] * 3
+    notes = [note(n, n, text) for n, text in enumerate(texts)] + [note(99, 0, None)]
+    warehouse = write_notes(db, notes, [{"person_id": n, "case": n < 10} for n in range(21)])
+    result = omopfeat.discover(quick(codes=False), warehouse)
+    assert (result.people, result.notes, *result.patterns["p_value"]) == (12, 12, 1)
+    assert result.attrition.iloc[-1][["reason", "removed"]].tolist() == [
+        "Only empty notes in the window",
+        9,
+    ]
+
+
 def test_codes_can_be_scanned_without_notes(small, tmp_path):
     result = omopfeat.discover(quick(notes=False), small, tmp_path)
     assert result.people == 41 and result.patterns.empty

@@ -80,17 +80,29 @@ def read_compared(cdm: Cdm, study: Study, *, notes: bool) -> Compared:
     listed, texts = pd.DataFrame({"person_id": []}), pa.chunked_array([], pa.large_string())
     if notes:
         listed = list_notes(cdm, entries.rows, study.windows[window], study.notes.types)
+        with_notes = listed["person_id"]
+        if len(listed):
+            listed, texts = _not_blank(listed, fetch_texts(cdm, listed))
         if listed.empty:
             raise InputError(
-                f"No one in the cohort has a note in the window {window!r}. Check the window and "
-                "notes.types, or set notes = false in [discovery] to scan the codes alone."
+                f"No one in the cohort has a note with text in the window {window!r}. Check the "
+                "window and notes.types, or set notes = false in [discovery] to scan codes alone."
             )
-        has_none = ~entries.rows["person_id"].isin(listed["person_id"])
-        entries = entries.without(has_none, "No note in the window")
-        texts = fetch_texts(cdm, listed)
+        entries = _among(entries, with_notes, "No note in the window")
+        entries = _among(entries, listed["person_id"], "Only empty notes in the window")
     coded = unlabelled if settings.outcome else study
     plan = NotePlan(cdm, coded, cohort.codes, Learned(entries.rows))
     return Compared(replace(cohort, entries=entries), window, plan, listed, texts)
+
+
+def _among(entries: Entries, people: pd.Series, reason: str) -> Entries:
+    return entries.without(~entries.rows["person_id"].isin(people), reason)
+
+
+def _not_blank(notes: pd.DataFrame, texts: pa.ChunkedArray) -> tuple[pd.DataFrame, pa.ChunkedArray]:
+    """A note whose text was withheld, or never loaded, would count as lacking every phrase."""
+    written = pc.match_substring_regex(texts, r"[^\p{Z}\p{Cc}\p{Cf}]").fill_null(False)
+    return notes[np.asarray(written)].reset_index(drop=True), texts.filter(written)
 
 
 def _with_numbers(cdm: Cdm, cohort: Cohort, entries: Entries, column: str) -> Entries:
