@@ -56,6 +56,17 @@ def test_the_exported_expression_matches_as_notes_are_written():
         assert not regex.search(text)
 
 
+def test_exported_expressions_cut_words_and_numbers_where_the_search_does():
+    phrases = ["N1", "T2N1", "10N1", "the patient", "a patient's", "s", "a_b", "b", "well.", "ok."]
+    phrases += ["BE -5", "BE 5", "BE .5", "at 1.5", "grade-3", "grade 4", "grade 2", "2-3", "(-5)"]
+    texts = phrases * 2
+    table = scan(texts, np.arange(len(texts)) < 9, annotations=["number"])
+    assert {"N1", "grade ⟨number⟩", "BE ⟨number⟩", "."} <= set(table.index)
+    for pattern, row in table.iterrows():
+        assert sum(bool(re.search(row["regex"], t)) for t in texts) == row["people"], pattern
+    assert re.search(table.loc[["BE ⟨number⟩"], "regex"].iloc[0], "BE -5")[1] == "-5"
+
+
 def test_phrases_that_point_opposite_ways_stay_apart():
     assert induced(["a big mass"], ["a small mass"]).empty
 

@@ -26,6 +26,13 @@ _KEY_ITEM = re.compile(rf"{_BRACKETED}|[^ ]+")
 _CHOICE = re.compile(r"(?<!\S)\((?=\S)((?:\\.|[^\\()])+)\)(\??)(?!\S)")
 _NUMERAL = re.compile(r"[-.]?\d+([.,]\d+)*")
 _UNSPACED = re.compile("[\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]")
+# Where the tokeniser cuts, for `re`: "patient's" and "T2N1" are one word, and "10mg" is two tokens.
+_LETTER = r"[^\W\d_]"
+_APOSTROPHE = "['\u2019]"
+_WORD_START = "".join(rf"(?<!{_LETTER}{then})" for then in ("", _APOSTROPHE, r"\d", r"\d\d"))
+_WORD_END = rf"(?![^\W_]|{_APOSTROPHE}{_LETTER})"
+_UNSIGNED = r"(?<![ (=<>:][-.])"
+_SIGN = r"(?<![^ (=<>:])[-.]"
 
 
 def literal(symbols: Symbols) -> Expression:
@@ -97,13 +104,13 @@ class Notation:
             slots.append(words if len(choices) == 1 else f"(?:{words}){'?' * (() in choices)}")
         first = self.vocabulary.symbols[expression[0][0][0]]
         if first == NUMBER or first[0].isdigit():
-            return "(?i)" + r"(?<!\w)(?<!\d[.,])" + "".join(slots)
-        return "(?i)" + r"(?<![^\W\d])" * _is_word(first) + "".join(slots)
+            return "(?i)" + r"(?<![^\W_])(?<!\d[.,])" + "".join(slots)
+        return "(?i)" + _WORD_START * _is_word(first) + "".join(slots)
 
     def _match(self, at: int) -> str:
         symbol = self.vocabulary.symbols[at]
         if symbol == NUMBER:
-            return r"(-?\.?\d++(?:[.,]\d++){0,5}+)"
+            return rf"((?:{_SIGN}|{_UNSIGNED})\d++(?:[.,]\d++){{0,5}}+)"
         if re.fullmatch(_BRACKETED, symbol):
             return ""
         # Folding joins more than case, such as the two kinds of apostrophe.
@@ -111,8 +118,10 @@ class Notation:
         forms = sorted({re.escape(each.lower() if each.isascii() else each) for each in written})
         word = forms[0] if len(forms) == 1 else f"(?>{'|'.join(reversed(forms))})"
         if _is_word(symbol):
-            return word + r"\b"
-        return word + r"(?![.,]?\d)" * symbol[-1].isdigit()
+            return word + _WORD_END
+        if symbol == ".":
+            return word + r"(?!(?<=[\d (=<>:]\.)\d)"
+        return _UNSIGNED * symbol[0].isdigit() + word + r"(?![.,]?\d)" * symbol[-1].isdigit()
 
     def read(self, text: str) -> list[Symbols]:
         """The sequences that a pattern matches, without those that have a word the notes lack."""
