@@ -1,7 +1,6 @@
 """A discovery's results, as they are stored and read back."""
 
-import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,7 @@ from omopfeat.discovery.prediction import SUMMARY_COLUMNS
 from omopfeat.errors import InputError
 from omopfeat.features.matrix import COLUMN_TYPES
 from omopfeat.findings import Finding
-from omopfeat.results.runs import PROVENANCE
+from omopfeat.results.runs import finding_rows, from_finding_rows, from_heading, heading, records
 from omopfeat.results.store import reading, writing
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
@@ -61,15 +60,13 @@ def _stored_name(name: str) -> str:
 
 def store_discovery(warehouse: Warehouse, found: Discovered) -> int:
     """Store a discovery under a new id, in one transaction."""
-    summary = found.provenance | {name: getattr(found, name) for name in COUNTS}
-    summary |= {"name": found.study.name, "study": json.dumps(found.study.to_dict())}
-    row = pd.DataFrame([summary]).astype({"created_at": "datetime64[us]", "cases": "Int64"})
-    findings = pd.DataFrame(map(vars, found.findings), columns=[f.name for f in fields(Finding)])
+    counts = {name: getattr(found, name) for name in COUNTS}
+    row = pd.DataFrame([heading(found.study, found.provenance) | counts]).astype({"cases": "Int64"})
     tables = {name: getattr(found, name) for name in TABLES}
     with writing(warehouse) as store:
         number = store.next_id("discovery", "discovery_id")
         store.add("discovery", row, discovery_id=number)
-        for name, table in (tables | {"findings": findings.astype({"count": "Int64"})}).items():
+        for name, table in (tables | {"findings": finding_rows(found.findings)}).items():
             store.add_in_order(_stored_name(name), table, discovery_id=number)
     return number
 
@@ -85,16 +82,11 @@ def read_discovery(discovery_id: int, warehouse: Warehouse) -> Discovered:
             name: store.read(_stored_name(name), discovery_id=discovery_id)
             for name in (*TABLES, "findings")
         }
-    [summary], findings = (
-        each.astype(object).where(each.notna(), None).to_dict("records")
-        for each in (row, tables.pop("findings"))
-    )
-    summary["created_at"] = summary["created_at"].isoformat()
+    [summary] = records(row)
     return Discovered(
         discovery_id,
-        Study.from_dict(json.loads(summary["study"])),
-        {name: summary[name] for name in PROVENANCE},
-        [Finding(**finding) for finding in findings],
+        *from_heading(summary),
+        from_finding_rows(tables.pop("findings")),
         *(summary[name] for name in COUNTS),
         **{name: shaped(name, table) for name, table in tables.items()},
     )

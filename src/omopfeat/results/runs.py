@@ -66,22 +66,42 @@ def check_writable(warehouse: Warehouse) -> None:
         store.add("run", pd.DataFrame({"run_id": pd.array([], "int64")}))
 
 
+def heading(study: Study, provenance: dict[str, Any]) -> dict[str, Any]:
+    """The columns that say what was run, when and on what data."""
+    return provenance | {
+        "name": study.name,
+        "study": json.dumps(study.to_dict()),
+        "created_at": pd.Timestamp(provenance["created_at"]),
+    }
+
+
+def from_heading(row: dict[str, Any]) -> tuple[Study, dict[str, Any]]:
+    provenance = {name: row[name] for name in PROVENANCE}
+    provenance["created_at"] = row["created_at"].isoformat()
+    return Study.from_dict(json.loads(row["study"])), provenance
+
+
+def finding_rows(findings: list[Finding]) -> pd.DataFrame:
+    rows = pd.DataFrame(map(vars, findings), columns=[f.name for f in fields(Finding)])
+    return rows.astype({"count": "Int64"})
+
+
+def from_finding_rows(rows: pd.DataFrame) -> list[Finding]:
+    return [Finding(**row) for row in records(rows)]
+
+
 def store_run(warehouse: Warehouse, run: Run) -> int:
     """Store a run under a new id, in one transaction."""
-    findings = pd.DataFrame(map(vars, run.findings), columns=[f.name for f in fields(Finding)])
-    summary = run.provenance | {
-        "name": run.study.name,
-        "study": json.dumps(run.study.to_dict()),
+    summary = heading(run.study, run.provenance) | {
         "seed": run.study.training.seed,
         "entries": len(run.entries),
         "cases": run.entries["label"].sum(),
-        "created_at": pd.Timestamp(run.provenance["created_at"]),
     }
     with writing(warehouse) as store:
         run_id = store.next_id("run", "run_id")
         store.add("run", pd.DataFrame([summary]), run_id=run_id)
         store.add("model_file", pd.DataFrame({"content": [run.model_file]}), run_id=run_id)
-        store.add_in_order("finding", findings.astype({"count": "Int64"}), run_id=run_id)
+        store.add_in_order("finding", finding_rows(run.findings), run_id=run_id)
         for name, table in TABLES.items():
             store.add_in_order(table, getattr(run, name), run_id=run_id)
     return run_id
@@ -92,13 +112,10 @@ def read_run(run_id: int, warehouse: Warehouse) -> Run:
     with reading(warehouse) as store:
         if store is None or (found := store.read("run", run_id=run_id)).empty:
             raise InputError(f"There is no run {run_id}. `omopfeat runs` lists the stored ones.")
-        summary = _records(found)[0]
-        provenance = {name: summary[name] for name in PROVENANCE}
         return Run(
             run_id,
-            Study.from_dict(json.loads(summary["study"])),
-            provenance | {"created_at": summary["created_at"].isoformat()},
-            [Finding(**row) for row in _records(store.read("finding", run_id=run_id))],
+            *from_heading(records(found)[0]),
+            from_finding_rows(store.read("finding", run_id=run_id)),
             **{name: _plain(store, table, run_id) for name, table in TABLES.items()},
             model_file=store.read("model_file", run_id=run_id)["content"].iloc[0],
         )
@@ -129,8 +146,6 @@ def _plain(store: Store, table: str, run_id: int) -> pd.DataFrame:
     return rows.astype(dict.fromkeys(whole, "int64"))
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    records: list[dict[str, Any]] = (
-        table.astype(object).where(table.notna(), None).to_dict("records")
-    )
-    return records
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows, with None for what is missing."""
+    return list(table.astype(object).where(table.notna(), None).to_dict("records"))

@@ -30,7 +30,7 @@ from omopfeat.study.notes import NOTE_DOMAIN
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.discovery_people import Compared, read_compared
 from omopfeat.workflows.output import output_folder, write_csv
-from omopfeat.workflows.run import _provenance as provenance_of
+from omopfeat.workflows.run import provenance_of
 
 CLASSIFIERS: Classifiers = {
     "logistic": partial(LogisticRegression, max_iter=1000),

@@ -53,7 +53,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         study.features.min_prevalence,
         study.min_cell_count,
     )
-    provenance = _provenance(data.versions)
+    provenance = provenance_of(data.versions)
     metrics, differences = compared.metrics, compared.differences
     if study.gold:
         # No metric may mix two kinds of label, so "all" becomes all the gold rows.
@@ -100,7 +100,7 @@ def _entries(rows: pd.DataFrame) -> pd.DataFrame:
     return stored.astype({"matched_set": "Int64"})
 
 
-def _provenance(versions: dict[str, str | None]) -> dict[str, Any]:
+def provenance_of(versions: dict[str, str | None]) -> dict[str, Any]:
     now = datetime.datetime.now(datetime.UTC).replace(tzinfo=None, microsecond=0)
     return {"created_at": now.isoformat(), "omopfeat_version": version("omopfeat"), **versions}
 
