@@ -62,3 +62,32 @@ def test_a_model_of_patterns_scores_the_same_from_its_file(new_db, tmp_path):
         scores = store.read("score").set_index("person_id")["probability"]
     tested = run.predictions.query("split == 'test'")
     assert scores[tested["person_id"]].tolist() == pytest.approx(tested["probability"].tolist())
+
+
+def test_a_number_becomes_the_sides_of_its_quartiles(new_db):
+    values = [*range(-8, 32)]
+    texts = [f"BE was {value} today" for value in values] + ["BE was 7,5 today", "Well"]
+    [matrix] = omopfeat.build_features(pattern_study(), site(new_db("duckdb"), texts)).values()
+    expected = {
+        (person, f"pattern:be was ⟨number{'<' if value < cut else '≥'}{cut}⟩ today")
+        for person, value in enumerate(values)
+        for cut in (1.8, 12, 21)
+    }
+    assert {(person, key) for person, _, key, _ in cells(matrix) if "⟨" in key} == expected
+
+
+def test_a_model_learns_from_a_number_and_keeps_nobodys_own(new_db, tmp_path):
+    """No value is common enough to be in an n-gram."""
+    texts = [f"Smoked {n + 500 * (n % 2)} packs\n\nRecord {8675309 + 7 * n}" for n in range(100)]
+    warehouse = site(new_db("duckdb"), texts)
+    training = "[training]\nmodels = ['adtree']\nbootstraps = 0"
+    run = omopfeat.run(pattern_study(training), warehouse)
+    assert run.metrics.query("split == 'test' and metric == 'auroc'")["value"].item() == 1
+    columns = ModelFile.from_bytes(run.model_file, "model").model.columns
+    assert "⟨number" in columns.to_csv() and "8675" not in columns.to_csv()
+
+    omopfeat.score(run.run_id, warehouse, cohort_id=1)
+    with reading(warehouse) as store:
+        scores = store.read("score").set_index("person_id")["probability"]
+    tested = run.predictions.query("split == 'test'")
+    assert scores[tested["person_id"]].tolist() == pytest.approx(tested["probability"].tolist())

@@ -1,6 +1,6 @@
 """Patterns in notes as a source of features.
 
-The columns are all the phrases that enough training people have, chosen without their labels.
+The columns are the phrases and cutoffs that enough training people have, chosen without labels.
 `models.preparation` then tests and clusters them on each fold's own rows, so that no out-of-fold
 score comes from patterns that its own label helped to choose.
 """
@@ -16,10 +16,11 @@ from scipy import sparse
 from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.notes import list_notes
 from omopfeat.cdm.reader import Cdm
-from omopfeat.discovery.annotation import Annotator
+from omopfeat.discovery.annotation import NUMBER, Annotator
 from omopfeat.discovery.corpus import Corpus
+from omopfeat.discovery.cutoffs import cutoffs, presence
 from omopfeat.discovery.notation import Notation, literal
-from omopfeat.discovery.search import search_ngrams
+from omopfeat.discovery.search import search_ngrams, search_numerics
 from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix, no_features
 from omopfeat.features.notes.plan import NotePlan
 from omopfeat.features.notes.reading import batch_bounds, batches
@@ -86,7 +87,7 @@ def pattern_features(
 
 
 def _candidates(plan: NotePlan, annotator: Annotator, notes: pd.DataFrame) -> dict[str, str]:
-    """The key and name of one longest n-gram for each set of training people that has any."""
+    """Keys and names: one longest n-gram for each set of training people, and the cutoffs."""
     study, people = plan.study, plan.learned.people
     notes = notes[notes["person_id"].isin(people)].reset_index(drop=True)
     if notes.empty:
@@ -95,13 +96,17 @@ def _candidates(plan: NotePlan, annotator: Annotator, notes: pd.DataFrame) -> di
     corpus = Corpus.of(fetch_texts(plan.cdm, notes), owners, len(people), annotator)
     common = math.floor(study.features.min_prevalence * len(people))
     least = max(study.discovery.min_support, study.min_cell_count, common)
+    settings = study.discovery.model_copy(update={"min_support": least})
     with step("Searching for patterns"):
-        ngrams = search_ngrams(corpus, study.discovery.model_copy(update={"min_support": least}))
+        ngrams, numerics = search_ngrams(corpus, settings), search_numerics(corpus, settings)
     notation = Notation(corpus.vocabulary)
     names = {
         _PREFIX + notation.key(each): f"{notation.write(literal(each))} (phrase in notes)"
         for each in ngrams.sequences(ngrams.representatives())
     }
+    for each, cutoff in cutoffs(numerics, least):
+        key, name = notation.key(each), f"{notation.write(literal(each))} (number in notes)"
+        names[_PREFIX + key.replace(NUMBER, cutoff)] = name.replace(NUMBER, cutoff)
     return dict(sorted(names.items()))
 
 
@@ -114,7 +119,6 @@ def _in_notes(
         for batch in batches(cdm, notes):
             count = len(batch.texts)
             corpus = Corpus.of(batch.texts, np.arange(count), count, annotator)
-            patterns = list(map(Notation(corpus.vocabulary).from_key, keys))
-            parts.append(corpus.presence(patterns).T)
+            parts.append(presence(corpus, keys).T)
             advance()
     return sparse.vstack(parts, format="csr", dtype=np.float32)
