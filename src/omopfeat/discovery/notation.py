@@ -33,6 +33,12 @@ _WORD_START = "".join(rf"(?<!{_LETTER}{then})" for then in ("", _APOSTROPHE, r"\
 _WORD_END = rf"(?![^\W_]|{_APOSTROPHE}{_LETTER})"
 _UNSIGNED = r"(?<![ (=<>:][-.])"
 _SIGN = r"(?<![^ (=<>:])[-.]"
+# A point can be part of a number, and a comma can stand for a line break ("BLOOD LOSS: , 50 mL").
+_MARKS = {
+    ".": r"{}(?!(?<=[\d (=<>:]\.)\d)",
+    ":": r"{}(?: *+,)?+",
+    ",": r"(?<!:)(?<![:.] )(?<![:.]  ){}(?!(?<=\.,)\S)",
+}
 
 
 def literal(symbols: Symbols) -> Expression:
@@ -119,8 +125,8 @@ class Notation:
         word = forms[0] if len(forms) == 1 else f"(?>{'|'.join(reversed(forms))})"
         if _is_word(symbol):
             return word + _WORD_END
-        if symbol == ".":
-            return word + r"(?!(?<=[\d (=<>:]\.)\d)"
+        if symbol in _MARKS:
+            return _MARKS[symbol].format(word)
         return _UNSIGNED * symbol[0].isdigit() + word + r"(?![.,]?\d)" * symbol[-1].isdigit()
 
     def read(self, text: str) -> list[Symbols]:
