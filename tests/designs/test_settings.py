@@ -25,7 +25,7 @@ def test_lead_times_become_windows_and_survive_storage():
     ("settings", "message"),
     [
         ({"lead_times": [1, 30]}, r'choose_from = \["lead_30"\]'),
-        ({"lead_times": [0]}, "lead_times: .* 1"),
+        ({"lead_times": [0]}, r"lead_times\.1: .* 1"),
         ({"lead_times": [1], "windows": {"lead_1": [0, 1]}}, "also a lead time's window"),
         ({"look_back": 30}, "only goes with lead_times"),
         ({"cohort": {"cases": "diseas"}}, "Did you mean 'disease'"),

@@ -18,7 +18,7 @@ from omopfeat.discovery.statistics import Fisher
 from omopfeat.report import listings
 from omopfeat.report.disclosure import HIDDEN, Disclosure
 from omopfeat.report.figures import svg
-from omopfeat.report.page import _TEMPLATES as TEMPLATES
+from omopfeat.report.page import TEMPLATES
 from omopfeat.report.plots import GREY
 from omopfeat.report.table import Cell, Row, Table, estimate, number
 from omopfeat.report.view import View

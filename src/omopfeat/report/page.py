@@ -12,7 +12,7 @@ from omopfeat.report.verdict import verdict
 from omopfeat.report.view import View, variant_name
 from omopfeat.results.runs import Run
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("omopfeat.report"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -29,7 +29,7 @@ def view_of(run: Run, min_cell_count: int | None = None) -> View:
 
 
 def page(view: View) -> str:
-    return _TEMPLATES.get_template("report.html").render(
+    return TEMPLATES.get_template("report.html").render(
         _summary(view),
         plots={name: list(map(svg, plot(view))) for name, plot in plots.PLOTS.items()},
         has_lines=plots.has_lines(view),
@@ -48,7 +48,7 @@ def page(view: View) -> str:
 
 def fragment(view: View) -> str:
     """The verdict and the main tables, unstyled, for a notebook."""
-    return _TEMPLATES.get_template("notebook.html").render(_summary(view))
+    return TEMPLATES.get_template("notebook.html").render(_summary(view))
 
 
 def _summary(view: View) -> dict[str, Any]:
