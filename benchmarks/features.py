@@ -46,8 +46,8 @@ def cases(persons):
     }
 
 
-def timed(work, at_least=3.0):
-    """The best time of as many tries as fit in `at_least` seconds, and the result."""
+def timed(work, at_least=15.0):
+    """The best time of up to five tries, which stop after `at_least` seconds, and the result."""
     times = []
     while sum(times) < at_least and len(times) < 5:
         start = time.perf_counter()

@@ -46,7 +46,7 @@ class DuckDB:
     @contextmanager
     def writing(self) -> Iterator["DuckDBSession"]:
         self._prepare_to_write()
-        with _explained(self.label), closing(duckdb.connect(self.path)) as connection:
+        with _explained(self.label), closing(self._open_to_write()) as connection:
             # DuckDB would make its log, which holds rows too, readable by everyone.
             Path(f"{self.path}.wal").touch(self.path.stat().st_mode & 0o777)
             connection.begin()
@@ -62,7 +62,7 @@ class DuckDB:
         # The dialect's own connection has other settings, and would clash with a notebook's.
         engine = sqlalchemy.create_engine(
             "duckdb://",
-            creator=lambda: ConnectionWrapper(duckdb.connect(self.path)),
+            creator=lambda: ConnectionWrapper(self._open_to_write()),
             poolclass=sqlalchemy.NullPool,
         )
         with _explained(self.label):
@@ -75,6 +75,13 @@ class DuckDB:
                     yield connection
             except sqlalchemy.exc.DBAPIError as error:
                 raise error.orig or error from None
+
+    def _open_to_write(self) -> duckdb.DuckDBPyConnection:
+        connection = duckdb.connect(self.path)
+        # On closing, DuckDB merges half-full row groups of any table, the CDM's too. At its default
+        # of 100 merges, storing a few rows takes seconds and over a gigabyte.
+        connection.execute("SET max_vacuum_tasks = 4")
+        return connection
 
     def _prepare_to_write(self) -> None:
         if not self.path.exists():
