@@ -1,8 +1,10 @@
 """Each entry's concepts, counted in the database with one scan of each table for all windows."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -25,6 +27,7 @@ from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study.windows import Spans, Window
 from omopfeat.warehouse import Lookup, concurrently
+from omopfeat.warehouse.limits import limited
 
 CHUNK_ENTRIES = 10_000
 """Enough to outweigh the cost of a query, and few enough to keep its hash table in cache."""
@@ -176,7 +179,12 @@ def _count(
         advance()
         return Chunk.of(sources, chunk[1] - chunk[0], packing)
 
-    return Cells(concurrently(cdm.session, count, bounds))
+    session = cdm.session
+    # Each worker runs its own query, so DuckDB's threads add only overhead on the cores they fill.
+    spare_cores = max((os.cpu_count() or 1) - session.workers, 0)
+    is_busy = len(bounds) > session.workers > 1
+    with limited(session, None, 1 + spare_cores) if is_busy else nullcontext():
+        return Cells(concurrently(session, count, bounds))
 
 
 def _matrices(

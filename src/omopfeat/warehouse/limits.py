@@ -9,7 +9,9 @@ from omopfeat.warehouse.templates import Query
 
 
 @contextmanager
-def limited(session: Session, megabytes: int, threads: int, **others: object) -> Iterator[None]:
+def limited(
+    session: Session, megabytes: int | None, threads: int, **others: object
+) -> Iterator[None]:
     """Hold DuckDB to this much memory and at most this many threads. Other engines are left alone.
 
     All of a process's connections to a file share its settings, a notebook's too, so the old ones
@@ -18,10 +20,11 @@ def limited(session: Session, megabytes: int, threads: int, **others: object) ->
     if session.engine != "duckdb":
         yield
         return
-    before = settings(session, ["memory_limit", "threads", *others])
-    threads = min(threads, int(before["threads"]))
+    if megabytes:
+        others["memory_limit"] = f"{megabytes}MB"
+    before = settings(session, ["threads", *others])
     try:
-        _set(session, {"threads": threads, "memory_limit": f"{megabytes}MB", **others})
+        _set(session, {"threads": min(threads, int(before["threads"])), **others})
         yield
     finally:
         with suppress(OmopfeatError):  # a failed transaction has its own error to tell
