@@ -235,3 +235,9 @@ def test_label_events_leave_every_table_but_other_events_of_their_concept_stay(d
     leaky = omopfeat.build_features(make_study(f"{text}keep_events = true"), warehouse)
     assert len(cells(leaky["all"])) == 4
     assert any("keep_events" in str(found) for found in leaky.findings)
+
+
+@pytest.mark.parametrize(("concept_id", "warned"), [(7, True), (2_000_000_007, False)])
+def test_a_missing_hierarchy_is_reported_for_standard_concepts(db, concept_id, warned):
+    result = query(db, f"concepts = [{concept_id}]", [event("condition", 1, concept_id)])
+    assert any("concept_ancestor has no row" in str(f) for f in result.findings) == warned

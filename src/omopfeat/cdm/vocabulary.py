@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import pyarrow as pa
 
+from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.reader import Cdm
 from omopfeat.findings import Finding
 from omopfeat.study.codes import Concept, IcdSystem
@@ -59,9 +60,11 @@ def expand(cdm: Cdm, items: Sequence[Concept]) -> set[int]:
         "mapped": [item.mapped for item in items],
     }
     found = cdm.fetch("codes/concepts.sql", {"items": pa.table(given)})
-    if any(given["descendants"]) and not any(found["in_hierarchy"].to_pylist()):
+    # Local concepts seldom have a hierarchy, and no download would bring them one.
+    parents = [item.id for item in items if item.descendants and item.id < FIRST_LOCAL_CONCEPT]
+    if parents and not any(found["in_hierarchy"].to_pylist()):
         message = (
-            f"concept_ancestor has no row for concept {items[0].id} or any listed with it, so they "
+            f"concept_ancestor has no row for concept {parents[0]} or any listed with it, so they "
             "match themselves alone. If they have descendants, load the whole vocabulary."
         )
         cdm.note(Finding("warning", "codes", message))
