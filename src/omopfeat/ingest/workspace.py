@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -36,9 +37,13 @@ class Workspace:
 @contextmanager
 def workspace(date_order: DateOrder | None, thorough: bool) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="omopfeat-load-") as folder:
-        limits = {"threads": THREADS, "memory_limit": f"{MEGABYTES}MB"}
-        with closing(duckdb.connect(config={**limits, "temp_directory": f"{folder}/spill"})) as con:
-            session = DuckDBSession(con, "The file reader", workers=1, writing=True)
+        config: dict[str, Any] = {
+            "threads": THREADS,
+            "memory_limit": f"{MEGABYTES}MB",
+            "temp_directory": f"{folder}/spill",
+        }
+        with closing(duckdb.connect(config=config)) as connection:
+            session = DuckDBSession(connection, "The file reader", workers=1, writing=True)
             yield Workspace(session, Path(folder), date_order, thorough)
 
 
