@@ -144,9 +144,9 @@ def test_two_numbers_of_the_same_people_are_both_kept_unless_one_is_constant():
 
 
 def test_numbers_are_read_whole_or_not_at_all():
-    values = ["12,000", "-5", ".5", "1,234,567.5", "7,5", "9" * 400, "x"]
+    values = ["12,000", "-5", ".5", "1,234,567.5", "-.5", "7,5", "9" * 400, "x"]
     found = numerics([f"Count {value}" for value in values])
-    assert found == {"count ⟨number⟩": {0: 12_000, 1: -5, 2: 0.5, 3: 1_234_567.5}}
+    assert found == {"count ⟨number⟩": {0: 12_000, 1: -5, 2: 0.5, 3: 1_234_567.5, 4: -0.5}}
     swedish = corpus_of(["Dos 1,500"], language="sv").vocabulary
     assert np.isnan(swedish.values[swedish.ids["1,500"]])
 

@@ -167,14 +167,16 @@ def _join(words: pa.Array, form: Array, first: Array, last: Array, joint: str) -
 
 
 def _long_numbers(tokens: Tokens) -> tuple[Array, Array]:
-    """The numbers that the tokeniser cuts at a mark, such as 12,000, -5 and .5."""
+    """The numbers that the tokeniser cuts at a mark, such as 12,000, -5, .5 and -.5."""
     digit, touching = tokens.like(r"^\d"), tokens.gap == TOUCHING
     inside = tokens.sentence == previous(tokens.sentence, -1)
     leads = following(digit & touching & inside)
     comma = tokens.among(",") & touching & inside & previous(digit) & leads
     # A hyphen that opens a sentence is a bullet, and one after a number makes a range.
     apart = ~touching | previous(tokens.among("(=<>:"))
-    sign = ((tokens.among("-") & inside) | tokens.among(".")) & apart & leads & ~previous(digit)
+    opens, point = apart & ~previous(digit), tokens.among(".") & leads
+    minus = tokens.among("-") & inside & opens & (leads | following(point & touching & inside))
+    sign = minus | (point & (opens | previous(minus)))
     joined = comma | previous(comma | sign)
     return np.flatnonzero(~joined & following(joined)), np.flatnonzero(joined & ~following(joined))
 

@@ -24,18 +24,19 @@ _BRACKETED = r"⟨(?:number|(?:stem|lemma|pos|concept|chunk):[^⟨⟩]+)⟩"
 _ITEM = re.compile(rf"{_BRACKETED}|(?:\\.|\S)+")
 _KEY_ITEM = re.compile(rf"{_BRACKETED}|[^ ]+")
 _CHOICE = re.compile(r"(?<!\S)\((?=\S)((?:\\.|[^\\()])+)\)(\??)(?!\S)")
-_NUMERAL = re.compile(r"[-.]?\d+([.,]\d+)*")
+_NUMERAL = re.compile(r"-?\.?\d+([.,]\d+)*")
 _UNSPACED = re.compile("[\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]")
 # Where the tokeniser cuts, for `re`: "patient's" and "T2N1" are one word, and "10mg" is two tokens.
 _LETTER = r"[^\W\d_]"
 _APOSTROPHE = "['\u2019]"
 _WORD_START = "".join(rf"(?<!{_LETTER}{then})" for then in ("", _APOSTROPHE, r"\d", r"\d\d"))
 _WORD_END = rf"(?![^\W_]|{_APOSTROPHE}{_LETTER})"
-_UNSIGNED = r"(?<![ (=<>:][-.])"
-_SIGN = r"(?<![^ (=<>:])[-.]"
+_UNSIGNED = r"(?<![ (=<>:][-.])(?<![ (=<>:]-\.)"
+_SIGN = r"(?<![^ (=<>:])(?:-\.|[-.])"
 # A point can be part of a number, and a comma can stand for a line break ("BLOOD LOSS: , 50 mL").
 _MARKS = {
-    ".": r"{}(?!(?<=[\d (=<>:]\.)\d)",
+    ".": r"{}(?!(?:(?<=[\d (=<>:]\.)|(?<=[ (=<>:]-\.))\d)",
+    "-": r"{}(?!(?<=[ (=<>:]-)\.?\d)",
     ":": r"{}(?: *+,)?+",
     ",": r"(?<!:)(?<![:.] )(?<![:.]  ){}(?!(?<=\.,)\S)",
 }

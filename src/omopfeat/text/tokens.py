@@ -114,7 +114,7 @@ def _sentence_starts(tokens: Scan, language: Language) -> tuple[Array, Array]:
     ends = point & np.where(
         short,
         following(capital) & spaced & ~following(tokens.among(language.titles)),
-        spaced | ~following(tokens.like(r"^\d")) | touching,
+        spaced | ~following(tokens.like(r"^\d")) | (touching & ~previous(tokens.among("-"))),
     )
     ends &= ~previous(tokens.among(language.titles)) | new_line | following(new_line)
     ends |= tokens.among(_FULL_STOPS) & (touching | ~tokens.among("?"))
