@@ -21,6 +21,7 @@ from omopfeat.study.section import suggest
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.model import ModelName, load_model
 from omopfeat.workflows.scored_population import (
+    ENDS,
     Timing,
     check_own_cohort,
     find_population,
@@ -29,8 +30,6 @@ from omopfeat.workflows.scored_population import (
 )
 from omopfeat.workflows.scoring import Scorer, open_for_scoring
 from omopfeat.workflows.since_training import loss_objections, stored_counts
-
-ENDS = "the end of a cohort's entries"
 
 
 def score(

@@ -18,6 +18,9 @@ from omopfeat.study.windows import FARTHEST_DAY, Window
 
 INDEXES = ("entry", "as-of", "everyone")
 
+ENDS = "the end of a cohort's entries"
+"""What scoring needs observation periods for, as an error says it."""
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -116,7 +119,7 @@ def periods(cdm: Cdm, flagged: pd.DataFrame, days: int | None) -> tuple[pd.DataF
     """
     rows = flagged[KEY].reset_index(drop=True)
     start = rows["index_date"]
-    length = observed_days(cdm, rows, "the end of a cohort's entries")["days_after"]
+    length = observed_days(cdm, rows, ENDS)["days_after"]
     if unobserved := int((length < 0).sum()):
         message = "{count} flagged entries lie in no observation period, and last one day."
         cdm.note(Finding("warning", "cohort", message, unobserved))
