@@ -8,7 +8,7 @@ demo: .venv/core
 	$(BIN)/omopfeat demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

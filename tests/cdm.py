@@ -4,6 +4,7 @@ import datetime
 import tomllib
 
 import pyarrow as pa
+import pytest
 
 import omopfeat
 from omopfeat.cdm import spec
@@ -12,6 +13,9 @@ from omopfeat.cdm.writing import write_cdm
 
 INDEX = datetime.date(2020, 6, 15)
 USUAL = [*(d.table for d in DOMAINS.values()), "person", "observation_period", "concept"]
+
+every_engine = pytest.mark.parametrize("engine", ["duckdb", "postgres", "spark"], indirect=True)
+"""Spark is slow on small data, so it runs only the tests with this mark, and those in spark/."""
 
 
 def day(offset):

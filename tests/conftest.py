@@ -1,5 +1,7 @@
 import os
+import shutil
 import uuid
+from importlib.util import find_spec
 from pathlib import Path
 
 import psycopg
@@ -25,6 +27,15 @@ def require(present, what):
         pytest.skip(f"needs {what}")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give each file to one worker, and all that needs Spark to one, since it is slow to start."""
+    for item in items:
+        engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
+        on_spark = engine == "spark" or "spark" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("spark" if on_spark else item.nodeid.split(":")[0]))
+
+
 def pytest_sessionfinish(session):
     """In CI, a skipped test fails the run."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
@@ -48,10 +59,25 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def spark():
+    """A real Spark Connect server, set up for tiny tables."""
+    require(find_spec("pyspark") and shutil.which("java"), "the spark extra and Java")
+    from tests.spark.server import Server, small_server
+
+    with small_server() as url:
+        yield Server(url)
+
+
+@pytest.fixture(scope="session")
 def new_db(request, tmp_path_factory):
-    """A function from an engine's name to the address of a new, empty database."""
+    """A function from an engine's name to the address of a new, empty database.
+
+    Spark has one catalog, so there a new database is the end of the last.
+    """
 
     def create(engine):
+        if engine == "spark":
+            return request.getfixturevalue("spark").emptied()
         if engine == "duckdb":
             return str(tmp_path_factory.mktemp("db") / "omop.duckdb")
         server, name = request.getfixturevalue("postgres"), f"db_{uuid.uuid4().hex}"
@@ -62,7 +88,7 @@ def new_db(request, tmp_path_factory):
     return create
 
 
-@pytest.fixture(scope="session", params=["duckdb", "postgres"])
+@pytest.fixture(scope="session", params=os.environ.get("TEST_ENGINES", "duckdb postgres").split())
 def engine(request):
     return request.param
 

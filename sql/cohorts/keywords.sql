@@ -2,7 +2,7 @@
    source concept that is found by name is not followed, since it often maps to a broader one. #}
 {% import 'macros/vocabulary.sql' as v %}
 {% macro has_name(column) -%}
-({% for name in names %}STRPOS(LOWER({{ column }}), LOWER({{ name }})) > 0 OR {% endfor %}FALSE)
+({% for name in names %}POSITION(LOWER({{ name }}) IN LOWER({{ column }})) > 0 OR {% endfor %}FALSE)
 {%- endmacro %}
 {% set concept = cdm.table('concept', 'concept_id', 'concept_name', 'domain_id', 'vocabulary_id', 'concept_code') %}
 WITH roots AS (

@@ -20,7 +20,7 @@ SELECT {{ feature }}, day, CAST(COUNT(*) AS INTEGER) AS records
 FROM (
 {% endif %}
 {% for scan in scans %}
-    SELECT e.entry, {{ s.feature(scan) }} AS concept_id, t.event_date - e.index_date AS day
+    SELECT e.entry, {{ s.feature(scan) }} AS concept_id, {{ m.day_of('t.event_date') }} AS day
     {{ s.records(cdm, scan, entries, given) }} AND {{ m.in_spans(spans) }}
 {% if not loop.last %}
     UNION ALL
@@ -30,7 +30,7 @@ FROM (
 {% if domain.has_levels %}
         CAST({{ lab.level(levels, with_ranges) }} AS BIGINT) AS level,
 {% endif %}
-        t.event_date - e.index_date AS day
+        {{ m.day_of('t.event_date') }} AS day
     FROM {{ entries }} {{ events }} AS t
 {% if with_ranges %}
     {{ lab.join_ranges(given('ranges')) }}

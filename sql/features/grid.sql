@@ -4,8 +4,8 @@
 {% import 'macros/runs.sql' as runs %}
 {% import 'macros/scans.sql' as s %}
 {% set keys = 'entry, concept_id' | safe %}
-{% set start %}t.event_date - e.index_date{% endset %}
-{% set end %}GREATEST({{ start }}, COALESCE(t.drug_exposure_end_date - e.index_date, {{ start }} + t.days_supply - 1)){% endset %}
+{% set start %}{{ m.day_of('t.event_date') }}{% endset %}
+{% set end %}GREATEST({{ start }}, COALESCE({{ m.day_of('t.drug_exposure_end_date') }}, {{ start }} + t.days_supply - 1)){% endset %}
 {% call(entries, entry) db.per_entry(given('entries'), columns, false) %}
 SELECT entry, window_number, concept_id, CAST(week AS BIGINT) AS level,
     CAST(SUM(LEAST(last_day, 7 * week + 6) - GREATEST(first_day, 7 * week) + 1) AS INTEGER) AS total
@@ -31,7 +31,7 @@ FROM (
 {% if exposures %}
 {% call runs.disjoint(keys) %}
         SELECT e.entry, k.feature AS concept_id, {{ start }} AS first_day,
-            LEAST({{ end }}, CAST({{ cdm.as_of }} AS DATE) - e.index_date) AS last_day
+            LEAST({{ end }}, {{ m.day_of(m.cast(cdm.as_of, 'date')) }}) AS last_day
         {{ s.records(cdm, exposures, entries, given) }}
             AND t.event_date <= e.index_date + {{ spans.last_day }} AND {{ end }} >= {{ spans.first_day }}
 {% endcall %}

@@ -3,22 +3,22 @@
 {% macro cast(value, kind) -%}
 CAST({{ value }} AS
 {%- if kind == 'integer' %} BIGINT
-{%- elif kind == 'float' %} DOUBLE PRECISION
+{%- elif kind == 'float' %} {{ db.DOUBLE }}
 {%- elif kind == 'date' %} DATE
-{%- else %} TEXT
+{%- else %} {{ db.TEXT }}
 {%- endif %})
 {%- endmacro %}
 
-{# Text as a date. Both engines would take 03/04/20 for year 3 or 2003, so text that does not
-   begin with a whole year is made to fail, with the cause in the engine's message. #}
+{# Text as a date. Engines would take 03/04/20 for year 3 or 2003, and 2020 for its first day, so
+   text that is short or begins with no whole year is made to fail, with the cause in the message. #}
 {% macro text_date(text) -%}
-CAST(CASE WHEN {{ db.matches(text, '^[0-9]{4}') }} THEN {{ text }}
+CAST(CASE WHEN {{ db.matches(text, '^[0-9]{4}.{4}') }} THEN {{ text }}
     ELSE 'store dates as DATE or as YYYY-MM-DD, not as ' || {{ text }} END AS DATE)
 {%- endmacro %}
 
 {# A column of c, a user's own table, as a date, whatever its type. #}
 {% macro any_date(column) -%}
-{% set text %}NULLIF(TRIM(CAST(c.{{ column }} AS TEXT)), ''){% endset %}
+{% set text %}NULLIF(TRIM(CAST(c.{{ column }} AS {{ db.TEXT }})), ''){% endset %}
 {{ text_date(text) }}
 {%- endmacro %}
 
@@ -75,10 +75,14 @@ t.event_date IS NOT NULL
 {%- if spans.last_day is not none %} AND t.event_date <= e.index_date + {{ spans.last_day }}{% endif %}
 {%- endmacro %}
 
+{# A date as days from the index date of the entry e. #}
+{% macro day_of(date) -%}
+{{ db.days(date | safe, 'e.index_date' | safe) }}
+{%- endmacro %}
+
 {# The span of the entry e that holds the event t. #}
 {% macro span(spans) -%}
-{% set day %}t.event_date - e.index_date{% endset %}
-{% if spans.edges %}{{ db.by_span(day, spans.edges, range(spans.edges | length + 1) | list) }}{% else %}0{% endif %}
+{% if spans.edges %}{{ db.by_span(day_of('t.event_date'), spans.edges, range(spans.edges | length + 1) | list) }}{% else %}0{% endif %}
 {%- endmacro %}
 
 {% macro coded_events(cdm, domain) -%}

@@ -1,11 +1,20 @@
 {# What DuckDB spells in its own way. Every engine defines the same macros. #}
 
-{% macro columns() %}
-SELECT schema_name AS schema, table_name AS "table", column_name AS "column", data_type AS type,
-    TRUE AS readable
-FROM duckdb_columns()
-WHERE database_name = current_database() AND NOT internal
-{% endmacro %}
+{% set TEXT = 'TEXT' | safe %}
+{% set DOUBLE = 'DOUBLE PRECISION' | safe %}
+{% set TIMESTAMP = 'TIMESTAMP' | safe %}
+{% set MATERIALIZED = 'MATERIALIZED' | safe %}
+{% set NAME_QUOTE = '"' %}
+{% set UNQUOTABLE = [] %}
+{% set UNNAMEABLE = [] %}
+
+{% macro days(later, earlier) -%}
+({{ later }} - {{ earlier }})
+{%- endmacro %}
+
+{% macro starts_with(text, prefix) -%}
+starts_with({{ text }}, {{ prefix }})
+{%- endmacro %}
 
 {% macro number_or_null(text) -%}
 TRY_CAST({{ text }} AS DOUBLE)
@@ -24,19 +33,22 @@ regexp_matches({{ text }}, {{ pattern }})
 unnest(generate_series({{ first }}, {{ last }}))
 {%- endmacro %}
 
-{# One of the choices: the first for a value below every edge, the next from the first edge on. #}
-{% macro by_span(value, edges, choices) -%}
-CASE{% for edge in edges %} WHEN {{ value }} < {{ edge }} THEN {{ choices[loop.index0] }}{% endfor %} ELSE {{ choices[-1] }} END
-{%- endmacro %}
+{% import 'macros/plain.sql' as plain %}
+{% set by_span = plain.by_span %}
+{% set per_entry = plain.per_entry %}
 
-{# Runs a query that groups by the entry e. It puts `entries` ahead of its own table, and `entry`
-   ahead of its own keys. #}
-{% macro per_entry(all_entries, columns, indexed) -%}
-{% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
-{{ caller(entries, 'entry, ' | safe) }}
-{%- endmacro %}
+{# The rest is for engines that hold a results schema. #}
 
 {# The file's own lock already keeps other writers out. #}
 {% macro lock(name) -%}
 SELECT {{ name }}
+{%- endmacro %}
+
+{% macro sha256(bytes) -%}
+sha256({{ bytes }})
+{%- endmacro %}
+
+{# A process that finds the file locked gives up at once, and one that dies lets go of it. #}
+{% macro time_limits(wait_seconds, idle_seconds) -%}
+SELECT 1
 {%- endmacro %}

@@ -1,20 +1,20 @@
 {# What PostgreSQL spells in its own way. Every engine defines the same macros. #}
 
-{# information_schema would hide materialised views, and tables that only lack a GRANT. #}
-{% macro columns() %}
-SELECT CAST(n.nspname AS TEXT) AS schema, CAST(c.relname AS TEXT) AS "table",
-    CAST(a.attname AS TEXT) AS "column",
-    format_type(COALESCE(NULLIF(t.typbasetype, 0), t.oid), NULL) AS type,
-    has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
-        AS readable
-FROM pg_catalog.pg_class AS c
-JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
-JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid
-JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid
-WHERE c.relkind IN ('r', 'v', 'm', 'p', 'f') AND NOT c.relispartition
-    AND a.attnum > 0 AND NOT a.attisdropped
-    AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
-{% endmacro %}
+{% set TEXT = 'TEXT' | safe %}
+{% set DOUBLE = 'DOUBLE PRECISION' | safe %}
+{% set TIMESTAMP = 'TIMESTAMP' | safe %}
+{% set MATERIALIZED = 'MATERIALIZED' | safe %}
+{% set NAME_QUOTE = '"' %}
+{% set UNQUOTABLE = [] %}
+{% set UNNAMEABLE = [] %}
+
+{% macro days(later, earlier) -%}
+({{ later }} - {{ earlier }})
+{%- endmacro %}
+
+{% macro starts_with(text, prefix) -%}
+starts_with({{ text }}, {{ prefix }})
+{%- endmacro %}
 
 {% macro number_or_null(text) -%}
 CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?\s*$'
@@ -68,6 +68,17 @@ GROUP BY g.entry
 {% endif %}
 {%- endmacro %}
 
+{# The rest is for engines that hold a results schema. #}
+
 {% macro lock(name) -%}
 SELECT pg_advisory_xact_lock(hashtextextended({{ name }}, 0))
+{%- endmacro %}
+
+{% macro sha256(bytes) -%}
+encode(sha256({{ bytes }}), 'hex')
+{%- endmacro %}
+
+{% macro time_limits(wait_seconds, idle_seconds) -%}
+SELECT set_config('lock_timeout', {{ wait_seconds ~ 's' }}, TRUE),
+    set_config('idle_in_transaction_session_timeout', {{ idle_seconds ~ 's' }}, TRUE)
 {%- endmacro %}

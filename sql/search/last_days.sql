@@ -3,7 +3,11 @@
 {% if loop.length > 1 and loop.first %}
 SELECT person_id, MAX(index_date) AS index_date FROM (
 {% endif %}
-SELECT {{ person }} AS person_id, MAX({{ date }}) AS index_date
+{% if date.kind == "date" %}
+SELECT {{ person }} AS person_id, MAX({{ date.name }}) AS index_date
+{% else %}
+SELECT {{ person }} AS person_id, MAX(CAST({{ date.name }} AS DATE)) AS index_date
+{% endif %}
 FROM {{ table }}
 {% if step > 1 %}
 WHERE CAST({{ person }} AS BIGINT) % {{ step }} = 0  -- a sample: delete this line to use everyone

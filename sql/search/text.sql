@@ -4,5 +4,6 @@
 {%- endmacro %}
 
 {% macro has_code(value, code) -%}
-starts_with(UPPER(REPLACE(TRIM({{ value }}), '.', '')), {{ code }})
+{% set undotted %}UPPER(REPLACE(TRIM({{ value }}), '.', '')){% endset %}
+{{ db.starts_with(undotted, code) }}
 {%- endmacro %}

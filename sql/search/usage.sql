@@ -15,7 +15,7 @@ WITH hits AS (
     UNION ALL
 {% endif %}
 {% endfor %}
-), found AS MATERIALIZED (
+), found AS {{ db.MATERIALIZED }} (
     SELECT * FROM (
         {# Here IN is always a hash look-up. As a join, it can be planned as a nested loop. #}
         SELECT e.*, e.concept_id IN (SELECT concept_id FROM hits) AS by_concept,
@@ -28,7 +28,7 @@ WITH hits AS (
 SELECT concept_id, source_value, MIN(domain) AS domain, COUNT(DISTINCT person_id) AS people,
     COUNT(*) AS records
 FROM (
-    SELECT domain, person_id, concept_id, CAST(NULL AS TEXT) AS source_value
+    SELECT domain, person_id, concept_id, CAST(NULL AS {{ db.TEXT }}) AS source_value
     FROM found WHERE by_concept
     UNION ALL
     SELECT domain, person_id, source_concept_id, NULL

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 
 from omopfeat.errors import InputError
 from omopfeat.study.section import suggest
-from omopfeat.warehouse import Query, Session, Sql, identifier
+from omopfeat.warehouse import Session, Sql, identifier
 
 KINDS = {
-    "integer": ("bigint", "integer", "smallint", "tinyint", "uinteger", "usmallint", "utinyint"),
+    "integer": (
+        *("bigint", "integer", "int", "smallint", "tinyint"),
+        *("uinteger", "usmallint", "utinyint"),
+    ),
     "float": ("double", "double precision"),
     "real": ("real", "float"),
     "decimal": ("numeric", "decimal"),
     "date": ("date",),
-    "text": ("text", "varchar", "character varying"),
-    "padded": ("character",),
+    "text": ("text", "string", "varchar", "character varying"),
+    "padded": ("character", "char"),
 }
 
 
@@ -42,18 +45,13 @@ class Catalog:
     """Every table and view that a session can see."""
 
     def __init__(self, session: Session) -> None:
-        kinds = {name: kind for kind, names in KINDS.items() for name in names}
-        tables: dict[tuple[str, str], Table] = {}
-        rows = session.fetch(Query("catalog/columns.sql")).to_pydict()
-        for schema, table, column, type_name, readable in zip(*rows.values(), strict=True):
-            if (schema, table) not in tables:
-                tables[schema, table] = Table(schema, table, session.name(schema, table))
-            kind = kinds.get(type_name.lower().partition("(")[0], "other")
-            tables[schema, table].columns[column.lower()] = Column(
-                identifier(column), kind, readable
-            )
-        self.tables = list(tables.values())
-        self.schemas = sorted({schema for schema, _ in tables})
+        self._session = session
+        self._listing = session.listing()
+        self.schemas = sorted(self._listing.schemas())
+
+    def names(self) -> list[str]:
+        """Every `schema.table`."""
+        return [f"{s}.{table}" for s in self.schemas for table in self._listing.tables(s)]
 
     def spellings(self, schema: str) -> list[str]:
         """The schema of exactly this name, or else those that differ from it in case alone."""
@@ -64,15 +62,18 @@ class Catalog:
         found = self.spellings(name)
         if len(found) != 1:
             raise InputError(
-                f"There is no schema {name!r} with tables ({option}). {suggest(name, self.schemas)}"
+                f"There is no schema {name!r} ({option}). {suggest(name, self.schemas)}"
             )
         return found[0]
 
     def find(self, table: str, schema: str | None = None) -> list[Table]:
         """The tables of that name, in one schema or in all."""
-        tables = [found for found in self.tables if schema in (None, found.schema)]
-        names = _spelled(table, {found.table for found in tables}, exact_first=schema is not None)
-        return [found for found in tables if found.table in names]
+        return [
+            self._table(place, name)
+            for place in self.schemas
+            if schema in (None, place)
+            for name in _spelled(table, self._listing.tables(place), schema is not None)
+        ]
 
     def named(self, reference: str, setting: str) -> Table:
         """The table that a study calls `table` or `schema.table`."""
@@ -82,9 +83,21 @@ class Catalog:
             names = " and ".join(map(str, found))
             raise InputError(f"{setting}: {reference!r} can mean {names}. Write the one you mean.")
         if not found:
-            hint = suggest(reference, [str(table) for table in self.tables], most=0)
+            hint = suggest(reference, self.names(), most=0)
             raise InputError(f"{setting}: the database has no table {reference!r}. {hint}".strip())
         return found[0]
+
+    def _table(self, schema: str, table: str) -> Table:
+        columns = {
+            name.lower(): Column(identifier(name), _kind(type_name), readable)
+            for name, type_name, readable in self._listing.columns(schema, table)
+        }
+        return Table(schema, table, self._session.name(schema, table), columns)
+
+
+def _kind(type_name: str) -> str:
+    plain = type_name.lower().partition("(")[0]
+    return next((kind for kind, names in KINDS.items() if plain in names), "other")
 
 
 def _spelled(name: str, names: Iterable[str], exact_first: bool = True) -> list[str]:

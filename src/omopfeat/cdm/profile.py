@@ -69,7 +69,7 @@ def grant(schema: str) -> str:
 
 def count_rows(cdm: Cdm, table: Table, exactly: bool = False) -> tuple[int, bool]:
     """A table's rows, and whether that is the planner's estimate."""
-    most = None if exactly or cdm.session.engine == "duckdb" else COUNTED_ROWS
+    most = None if exactly or cdm.session.engine != "postgres" else COUNTED_ROWS
     rows: int = cdm.fetch("check/rows.sql", table=table.name, most=most)["n"][0].as_py()
     if rows != most:
         return rows, False
@@ -98,6 +98,8 @@ def count_records(
 
 def can_store_results(warehouse: Warehouse) -> bool:
     """Whether the rights allow a run to be stored. Nothing is written to find out."""
+    if warehouse.results_database is None:
+        return False
     if isinstance(warehouse.results, DuckDB):
         path = warehouse.results.path
         return not path.exists() or bool(path.stat().st_mode & 0o222 and os.access(path, os.W_OK))

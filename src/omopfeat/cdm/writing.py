@@ -69,7 +69,7 @@ class CdmWriter:
         self._replace = replace
         self._vocabulary_alone = vocabulary_alone
         self._created: dict[tuple[str, str], list[str]] = {}
-        self._old: dict[str, list[dict[str, str]]] = {}
+        self._old: dict[str, dict[str, bool]] = {}
 
     def schema_of(self, table: str) -> str:
         return self.vocab_schema if table in spec.VOCABULARY_TABLES else self.cdm_schema
@@ -117,7 +117,7 @@ class CdmWriter:
                 doomed.update(spec.TABLES)
                 if not self._replace:  # a vocabulary may be loaded ahead of its CDM
                     doomed.difference_update(spec.VOCABULARY_TABLES)
-            for old in [old for old in self._old_tables(place) if old["name"].lower() in doomed]:
+            for old in [old for old in self._old_tables(place) if old.lower() in doomed]:
                 self._remove(place, old)
 
     def finish(self) -> None:
@@ -133,24 +133,29 @@ class CdmWriter:
                 self.session.execute(Query("load/analyze.sql", {"name": name}))
                 advance()
 
-    def _old_tables(self, schema: str) -> list[dict[str, str]]:
-        """What a schema held before this writer touched it. The schema is created if need be."""
+    def _old_tables(self, schema: str) -> dict[str, bool]:
+        """What a schema held before this writer touched it, and whether each is a view.
+
+        The schema is created if need be.
+        """
         if schema not in self._old:
-            values = {"schema": schema, "ignore_case": self.session.engine == "duckdb"}
-            found = self.session.fetch(Query("load/existing_tables.sql", values)).to_pylist()
+            listing = self.session.listing()
+            fold = str.lower if listing.folds_case else str
+            found = [each for each in listing.schemas() if fold(each) == fold(schema)]
+            # PostgreSQL wants the right to create a schema even of IF NOT EXISTS.
             if not found:
                 name = self.session.name(schema)
                 self.session.execute(Query("load/create_schema.sql", {"name": name}))
-            self._old[schema] = [row for row in found if row["name"] is not None]
+            self._old[schema] = {
+                table: listing.is_view(each, table)
+                for each in found
+                for table in sorted(listing.tables(each))
+            }
         return self._old[schema]
 
-    def _remove(self, schema: str, old: dict[str, str]) -> None:
+    def _remove(self, schema: str, old: str) -> None:
         is_shared = schema == self.vocab_schema != self.cdm_schema
-        if (
-            is_shared
-            and old["name"].lower() in spec.VOCABULARY_TABLES
-            and not self._vocabulary_alone
-        ):
+        if is_shared and old.lower() in spec.VOCABULARY_TABLES and not self._vocabulary_alone:
             raise InputError(
                 f"The schema {schema} holds a vocabulary that other CDMs may share, and this job "
                 "would write its own in its place. Leave out --vocab-schema and "
@@ -159,10 +164,9 @@ class CdmWriter:
             )
         if not self._replace:
             raise InputError(
-                f"The table {schema}.{old['name']} already exists. Add --replace to replace what "
+                f"The table {schema}.{old} already exists. Add --replace to replace what "
                 "is there, or choose another --db or --cdm-schema."
             )
-        values = {"name": self.session.name(schema, old["name"]), "kind": old["kind"]}
+        values = {"name": self.session.name(schema, old), "is_view": self._old[schema].pop(old)}
         self.session.execute(Query("load/drop_table.sql", values))
-        self._old[schema].remove(old)
-        self.removed.append((schema, old["name"].lower()))
+        self.removed.append((schema, old.lower()))

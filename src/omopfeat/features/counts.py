@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,7 +27,7 @@ from omopfeat.features.scans import Scan, given_links
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study.windows import Spans, Window
-from omopfeat.warehouse import Lookup, concurrently
+from omopfeat.warehouse import Lookup, Query, concurrently
 from omopfeat.warehouse.limits import limited
 
 CHUNK_ENTRIES = 10_000
@@ -64,8 +65,8 @@ class Counting:
     def spans(self) -> Spans:
         return Spans.of(self.windows.values())
 
-    def fetch(self, cdm: Cdm, domain: Domain, entries: Given, packing: Packing) -> Rows:
-        """The rows of features/counts.sql for a domain's own concepts."""
+    def concept_query(self, cdm: Cdm, domain: Domain, entries: Given, packing: Packing) -> Query:
+        """features/counts.sql for a domain's own concepts."""
         with_ranges = domain.has_levels and self.ranges is not None
         given = dict(entries)
         needed = []
@@ -76,7 +77,7 @@ class Counting:
             given["ranges"] = pa.Table.from_pandas(self.ranges, preserve_index=False)
         if domain in self.excluded:
             needed += ["source_concept_id", "source_value", "value_as_number"]
-        return self.query(
+        return self._query(
             cdm,
             given,
             packing,
@@ -92,9 +93,24 @@ class Counting:
             indexed=cdm.lookup(domain) is Lookup.INDEX and not with_ranges,
         )
 
-    def query(
+    def linked_queries(
+        self, cdm: Cdm, scans: Sequence[Scan], entries: Given, packing: Packing
+    ) -> list[Query]:
+        """features/counts.sql for the features that the scans link records to."""
+        # Tables that share no feature are counted apart, which keeps the hash tables small.
+        shared = [scan for scan in scans if scan.spans_tables]
+        groups = [[scan] for scan in scans if not scan.spans_tables] + ([shared] if shared else [])
+        # Not indexed: entry by entry, the links would be read again for each.
+        return [
+            self._query(
+                cdm, {**entries, **given_links(group)}, packing, False, scans=group, indexed=False
+            )
+            for group in groups
+        ]
+
+    def _query(
         self, cdm: Cdm, given: Given, packing: Packing, has_levels: bool, **values: Any
-    ) -> Rows:
+    ) -> Query:
         columns = {
             "concept_id": "i8",
             **({"level": "i8"} if has_levels else {}),
@@ -103,16 +119,17 @@ class Counting:
             "total": "i4",
         }
         values |= {"packing": packing, "by_day": self.count == "days", "spans": self.spans}
-        query = cdm.query("features/counts.sql", given, columns=columns, **values)
-        return cdm.session.fetch_counts(query, columns)
+        return cdm.query("features/counts.sql", given, columns=columns, **values)
 
 
 def count_concepts(cdm: Cdm, rows: pd.DataFrame, counting: Counting) -> dict[str, FeatureMatrix]:
     """A matrix for each window, with a column for every concept and level that occurs in it."""
     tallies: list[tuple[str, int, int]] = []
 
-    def fetch(entries: Given, packing: Packing) -> list[Rows]:
-        return [counting.fetch(cdm, domain, entries, packing) for domain in counting.domains]
+    def queries(entries: Given, packing: Packing) -> list[Query]:
+        return [
+            counting.concept_query(cdm, domain, entries, packing) for domain in counting.domains
+        ]
 
     def tally(sources: Sequence[Rows]) -> None:
         for domain, source in zip(counting.domains, sources, strict=True):
@@ -122,7 +139,7 @@ def count_concepts(cdm: Cdm, rows: pd.DataFrame, counting: Counting) -> dict[str
 
     bounds = chunk_bounds(cdm, counting.domains, len(rows))
     with step("Counting concepts", len(bounds)) as advance:
-        cells = _count(cdm, rows, counting, bounds, fetch, advance, tally)
+        cells = _count(cdm, rows, counting, bounds, queries, advance, tally)
         columns = _describe(cdm, counting.domains, cells.features)
         matrices = _matrices(cdm, rows, counting, cells, columns)
     _report_unmapped(cdm, counting.domains, tallies)
@@ -140,22 +157,10 @@ def count_linked(
     """The same for the `features` that the scans link records to, indexed by their numbers."""
     if not scans:
         return dict.fromkeys(counting.windows, no_features(rows))
-    # Tables that share no feature are counted apart, which keeps the hash tables small.
-    shared = [scan for scan in scans if scan.spans_tables]
-    groups = [[scan] for scan in scans if not scan.spans_tables] + ([shared] if shared else [])
-
-    def fetch(entries: Given, packing: Packing) -> list[Rows]:
-        # Not indexed: entry by entry, the links would be read again for each.
-        return [
-            counting.query(
-                cdm, {**entries, **given_links(group)}, packing, False, scans=group, indexed=False
-            )
-            for group in groups
-        ]
-
+    queries = partial(counting.linked_queries, cdm, scans)
     bounds = chunk_bounds(cdm, [scan.domain for scan in scans], len(rows))
     with step(title, len(bounds)) as advance:
-        cells = _count(cdm, rows, counting, bounds, fetch, advance)
+        cells = _count(cdm, rows, counting, bounds, queries, advance)
         return _matrices(cdm, rows, counting, cells, features.loc[cells.features[:, 1]])
 
 
@@ -164,7 +169,7 @@ def _count(
     rows: pd.DataFrame,
     counting: Counting,
     bounds: Sequence[tuple[int, int]],
-    fetch: Callable[[Given, Packing], list[Rows]],
+    queries: Callable[[Given, Packing], list[Query]],
     advance: Callable[[], None],
     tally: Callable[[Sequence[Rows]], None] = lambda _: None,
 ) -> Cells:
@@ -172,7 +177,7 @@ def _count(
         entries = given_entries(rows.iloc[slice(*chunk)])
         for bits in (USUAL_BITS, WORD_BITS):
             packing = Packing.of(counting.spans, bits)
-            sources = fetch(entries, packing)
+            sources = [session.fetch_counts(query) for query in queries(entries, packing)]
             if not any(packing.overflows(source["total"]) for source in sources):
                 break
         tally(sources)

@@ -10,14 +10,14 @@ from omopfeat.cdm.codesets import Matched
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.features.assembly import Cells, Chunk
-from omopfeat.features.counts import Counting, chunk_bounds
+from omopfeat.features.counts import Counting, Given, chunk_bounds
 from omopfeat.features.links import Linker
 from omopfeat.features.matrix import FeatureMatrix, no_features
 from omopfeat.features.packing import WORD_BITS, Packing
 from omopfeat.features.scans import Scan, given_links, given_windows
 from omopfeat.progress import step
 from omopfeat.study import Study
-from omopfeat.warehouse import concurrently
+from omopfeat.warehouse import Query, concurrently
 
 KIND = "grid"
 COLUMNS = {"window_number": "i4", "concept_id": "i8", "level": "i8", "total": "i4"}
@@ -31,24 +31,14 @@ def weekly_grid(
     if not counting.grid:
         return {}
     with step("Reading the grid's codes"):
-        scans, codes = _plan(cdm, study, rows, counting)
+        scans, codes = link_grid(cdm, study, rows, counting)
     if not scans:
         return dict.fromkeys(counting.windows, no_features(rows))
-    exposures = next((s for s in scans if s.domain.name == "drug" and not s.by_coding), None)
-    points = [scan for scan in scans if scan is not exposures]
-    given = given_links(scans) | given_windows(counting.windows.values())
     bounds = chunk_bounds(cdm, [scan.domain for scan in scans], len(rows))
 
     def count(chunk: tuple[int, int]) -> list[Chunk]:
-        query = cdm.query(
-            "features/grid.sql",
-            given | given_entries(rows.iloc[slice(*chunk)]),
-            columns=COLUMNS,
-            spans=counting.spans,
-            points=points,
-            exposures=exposures,
-        )
-        found = cdm.session.fetch_counts(query, COLUMNS)
+        entries = given_entries(rows.iloc[slice(*chunk)])
+        found = cdm.session.fetch_counts(grid_query(cdm, counting, scans, entries))
         window, chunks = found.pop("window_number"), []
         for number in range(len(counting.windows)):
             inside = np.flatnonzero(window == number)
@@ -69,12 +59,24 @@ def weekly_grid(
     return dict(zip(counting.windows, matrices, strict=True))
 
 
+def grid_query(cdm: Cdm, counting: Counting, scans: Sequence[Scan], entries: Given) -> Query:
+    exposures = next((s for s in scans if s.domain.name == "drug" and not s.by_coding), None)
+    return cdm.query(
+        "features/grid.sql",
+        {**entries, **given_links(scans), **given_windows(counting.windows.values())},
+        columns=COLUMNS,
+        spans=counting.spans,
+        points=[scan for scan in scans if scan is not exposures],
+        exposures=exposures,
+    )
+
+
 def atc_group(code: str) -> str:
     """The chemical subgroup or, where that is a mixed bag of "others", the substance."""
     return code[:7] if code[4:5] == "X" else code[:5]
 
 
-def _plan(
+def link_grid(
     cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Counting
 ) -> tuple[list[Scan], pd.DataFrame]:
     """Each record stands under its ICD category or its ATC groups, or else under its concept.

@@ -8,6 +8,7 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.features.counts import Counting, count_linked
 from omopfeat.features.links import Linker
 from omopfeat.features.matrix import FeatureMatrix
+from omopfeat.features.scans import Scan
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
@@ -26,6 +27,14 @@ def count_rollups(
     cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Counting
 ) -> dict[str, FeatureMatrix]:
     """A matrix for each window, with a column for every node of the roll-ups that occurs in it."""
+    scans, features = link_rollups(cdm, study, rows, counting)
+    return count_linked(cdm, rows, counting, scans, features, "Counting roll-ups")
+
+
+def link_rollups(
+    cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Counting
+) -> tuple[list[Scan], pd.DataFrame]:
+    """The scans that lead from records to the roll-ups' nodes, and those nodes by number."""
     linker, links = Linker(cdm, study.icd, rows, counting), []
     with step("Reading hierarchies"):
         for hierarchy, kind in {HIERARCHIES[kind]: kind for kind in counting.rollups}.items():
@@ -36,8 +45,7 @@ def count_rollups(
                 links.append(_links(linker, kind, table, study).assign(kind=kind, group=None))
                 if counting.wanted is None:
                     _report_left_out(cdm, linker, kind, table, links[-1])
-    scans, features = linker.scans(pd.concat(links, ignore_index=True).astype({"group": "str"}))
-    return count_linked(cdm, rows, counting, scans, features, "Counting roll-ups")
+    return linker.scans(pd.concat(links, ignore_index=True).astype({"group": "str"}))
 
 
 def _links(linker: Linker, kind: str, table: str, study: Study) -> pd.DataFrame:

@@ -69,15 +69,15 @@ def cohort_tables(
     own = [CohortTable(store, table, cohort_id) for table in found]
     if not (name := asked or before):
         return own, None
-    if not asked and name not in map(str, catalog.tables):
+    if not asked and name not in catalog.names():
         raise InputError(
             f"Cohort {cohort_id} is also published to {before}, which is gone or hidden from this "
             f"role. Restore it, or publish once with {OPTION} {store.schema}.omopfeat_cohort to "
             "go on without it."
         )
     table = catalog.named(name, OPTION)
-    old = [each for each in catalog.tables if str(each) == before and each != table]
-    if old and len(CohortTable(store, old[0], cohort_id).rows()):
+    moved = before != str(table) and before in catalog.names()
+    if moved and len(CohortTable(store, catalog.named(str(before), OPTION), cohort_id).rows()):
         raise InputError(
             f"Cohort {cohort_id} is published to {before}, where it would go stale. Delete its "
             f"rows there before changing {OPTION}, or choose another --cohort-id."

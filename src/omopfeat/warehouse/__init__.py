@@ -4,13 +4,18 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from omopfeat.errors import InputError
-from omopfeat.warehouse.session import Database, Lookup, Session, concurrently
+from omopfeat.extras import require_extra
+from omopfeat.warehouse.session import Cluster, Database, Lookup, Session, concurrently
 from omopfeat.warehouse.templates import Query, Sql, identifier
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 __all__ = [
+    "Cluster",
     "Database",
     "Lookup",
     "Query",
@@ -32,8 +37,17 @@ class Warehouse:
     database: Database
     cdm_schema: str | None
     vocab_schema: str | None
-    results: Database
+    results_database: Database | None
     results_schema: str
+
+    @property
+    def results(self) -> Database:
+        if self.results_database is None:
+            raise InputError(
+                "Spark has no transactions, so runs and publications are recorded in another "
+                "database. Add --results-db results.duckdb, or a PostgreSQL URL."
+            )
+        return self.results_database
 
     def __enter__(self) -> Self:
         return self
@@ -43,7 +57,7 @@ class Warehouse:
 
 
 def connect(
-    db: str | os.PathLike[str],
+    db: "str | os.PathLike[str] | SparkSession",
     *,
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
@@ -52,7 +66,7 @@ def connect(
     connections: int = 4,
     statement_timeout: float | None = None,
 ) -> Warehouse:
-    """Point at a DuckDB file or a PostgreSQL URL.
+    """Point at a DuckDB file, a PostgreSQL URL, a Spark Connect URL or a SparkSession.
 
     `connections` caps the queries that run at once. `statement_timeout` is in seconds, and
     applies to each query on PostgreSQL.
@@ -61,11 +75,35 @@ def connect(
         raise InputError(f"--connections is {connections}, and must be at least 1.")
     if statement_timeout is not None and not 0 < statement_timeout <= 2_000_000:
         raise InputError("--statement-timeout must be above 0 and at most 2,000,000 seconds.")
-    database = _database(os.fspath(db), connections, statement_timeout)
-    results = database
+    results = None
     if results_db is not None:
+        if _is_spark(results_db):
+            raise InputError("--results-db must be a DuckDB file or a PostgreSQL URL, not Spark.")
         results = _database(os.fspath(results_db), connections, statement_timeout)
+    if isinstance(db, str | os.PathLike) and not _is_spark(db):
+        database = _database(os.fspath(db), connections, statement_timeout)
+        results = results or database
+    else:
+        database = _spark(db, [cdm_schema, vocab_schema, results_schema])
     return Warehouse(database, cdm_schema, vocab_schema, results, results_schema)
+
+
+def _is_spark(db: object) -> bool:
+    if isinstance(db, str):
+        return db.lower().startswith("sc://")
+    return hasattr(db, "createDataFrame")
+
+
+def _spark(db: Any, schemas: list[str | None]) -> Database:
+    if not _is_spark(db):
+        raise InputError(
+            f"connect takes a path, a URL or a SparkSession, not a {type(db).__name__}."
+        )
+    if isinstance(db, str):
+        require_extra("spark", "Spark Connect", "pyspark", "grpc")
+    from omopfeat.warehouse.spark import Spark
+
+    return Spark(db, sorted({name.partition(".")[0] for name in schemas if name and "." in name}))
 
 
 def _database(address: str, connections: int, statement_timeout: float | None) -> Database:
@@ -87,11 +125,11 @@ def _database(address: str, connections: int, statement_timeout: float | None) -
         return Postgres(url, connections, statement_timeout)
     path = rest.removeprefix("/") if engine == "duckdb" else address
     if engine not in (None, "duckdb") or re.search(
-        r"(?i):.*@|(password|pwd)\s*=|^(:memory:)?$", path
+        r"(?i):.*@|(password|pwd|token)\s*=|^(:memory:)?$", path
     ):
         raise InputError(
             "The database must be the path of a DuckDB file, or a URL such as "
-            "postgresql://user@host:5432/database."
+            "postgresql://user@host:5432/database or sc://host:15002."
         )
     from omopfeat.warehouse.duckdb import DuckDB
 

@@ -1,7 +1,7 @@
 """DuckDB: a file that is open only while a session lasts, since it locks other processes out."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from omopfeat.errors import DatabaseError, InputError, LockError
+from omopfeat.warehouse.listing import Listing, WholeListing
 from omopfeat.warehouse.session import Lookup
 from omopfeat.warehouse.templates import Query, Sql, identifier, render
 
@@ -115,6 +116,9 @@ class DuckDBSession:
         # Without the catalog, the schema `results` of a file `results.duckdb` is ambiguous.
         return identifier(self._catalog, schema, *([] if table is None else [table]))
 
+    def listing(self) -> Listing:
+        return WholeListing(self.fetch(Query("catalog/duckdb_columns.sql")), folds_case=True)
+
     def text(self, query: Query) -> str:
         return render(query, self.engine, lambda name: identifier(f"given_{name}"))
 
@@ -125,9 +129,9 @@ class DuckDBSession:
                 raise InputError("A query must be one SELECT. Remove the other statements.")
             return cursor.sql(first).to_arrow_table()
 
-    def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
+    def fetch_counts(self, query: Query) -> dict[str, NDArray[Any]]:
         rows = self.fetch(query)
-        return {name: rows[name].to_numpy() for name in ("entry", *columns)}
+        return {name: rows[name].to_numpy() for name in ("entry", *query.values["columns"])}
 
     def lookup(self, relation: Sql) -> Lookup:
         # DuckDB skips row groups by their least and greatest id, which works on clustered rows.

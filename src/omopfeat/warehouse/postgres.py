@@ -4,7 +4,7 @@ import io
 import queue
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from omopfeat.errors import DatabaseError, InputError, LockError, OmopfeatError
 from omopfeat.warehouse import postgres_wire as wire
+from omopfeat.warehouse.listing import Listing, WholeListing
 from omopfeat.warehouse.session import Lookup
-from omopfeat.warehouse.templates import Query, Sql, identifier, literal, render
+from omopfeat.warehouse.templates import Query, Sql, identifier, render
 
 if TYPE_CHECKING:
     import sqlalchemy
@@ -140,6 +141,9 @@ class PostgresSession:
     def name(self, schema: str, table: str | None = None) -> Sql:
         return identifier(schema, *([] if table is None else [table]))
 
+    def listing(self) -> Listing:
+        return WholeListing(self.fetch(Query("catalog/postgres_columns.sql")), folds_case=False)
+
     def text(self, query: Query) -> str:
         return self._render(query)[0]
 
@@ -147,10 +151,10 @@ class PostgresSession:
         with self._run(query) as cursor:
             return wire.to_arrow(cursor)
 
-    def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
+    def fetch_counts(self, query: Query) -> dict[str, NDArray[Any]]:
         with self._run(query) as cursor:
             rows = cursor.fetchall()
-        return wire.unpack_counts(rows, columns)
+        return wire.unpack_counts(rows, query.values["columns"])
 
     def lookup(self, relation: Sql) -> Lookup:
         # The planner knows of indexes behind views and partitions, where the catalog does not.
@@ -170,7 +174,7 @@ class PostgresSession:
             psycopg.RawCursor(connection).execute(text, parameters or None)
 
     def append(self, schema: str, table: str, rows: pa.Table | pa.RecordBatchReader) -> None:
-        columns = literal([identifier(name) for name in rows.schema.names])
+        columns = ", ".join(map(identifier, rows.schema.names))
         statement = f"COPY {self.name(schema, table)} ({columns}) FROM STDIN (FORMAT csv)"
         options = pyarrow.csv.WriteOptions(include_header=False)
         batches = rows.to_batches(COPY_BATCH_ROWS) if isinstance(rows, pa.Table) else rows

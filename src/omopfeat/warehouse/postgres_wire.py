@@ -8,7 +8,7 @@ import psycopg
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from omopfeat.warehouse.templates import Sql, identifier, literal
+from omopfeat.warehouse.templates import Sql, identifier
 
 ARROW_TYPES = {
     "bool": pa.bool_(),
@@ -36,7 +36,7 @@ def unnest(table: pa.Table, parameters: list[Any]) -> Sql:
         else:
             parameters.append(column.to_pylist())
         arrays.append(f"CAST(${len(parameters)} AS {SQL_TYPES[column.type]}[])")
-    names = literal([identifier(name) for name in table.column_names])
+    names = ", ".join(map(identifier, table.column_names))
     return Sql(f"(SELECT * FROM unnest({', '.join(arrays)}) AS given ({names}))")
 
 

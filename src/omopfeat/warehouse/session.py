@@ -1,14 +1,15 @@
 """What omopfeat needs of a database engine."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from omopfeat.warehouse.listing import Listing
 from omopfeat.warehouse.templates import Query, Sql
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ class Lookup(Enum):
 
 
 class Session(Protocol):
-    """One transaction. A reading session may be used from `workers` threads at once."""
+    """One transaction, where the engine has them.
+
+    A reading session may be used from `workers` threads at once.
+    """
 
     engine: str
     workers: int
@@ -33,14 +37,18 @@ class Session(Protocol):
     def name(self, schema: str, table: str | None = None) -> Sql:
         """The quoted, unambiguous name of a schema or of a table in it."""
 
+    def listing(self) -> Listing:
+        """What the database holds now."""
+
     def text(self, query: Query) -> str:
         """The SQL that is sent for a query."""
 
     def fetch(self, query: Query) -> pa.Table:
         """The rows of a query."""
 
-    def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
-        """The rows of a `db.per_entry` query: `entry` and `columns` ("i4", "i8" or "f8")."""
+    def fetch_counts(self, query: Query) -> dict[str, NDArray[Any]]:
+        """The rows of a `db.per_entry` query: `entry`, and the `columns` among its values,
+        which give each name its type: "i4", "i8" or "f8"."""
 
     def lookup(self, relation: Sql) -> Lookup:
         """How a few people's rows are found in a relation with a `person_id`."""
@@ -53,6 +61,20 @@ class Session(Protocol):
 
     def cancel(self) -> None:
         """Stop the queries that other threads have running."""
+
+
+@runtime_checkable
+class Cluster(Protocol):
+    """A session whose engine can run Python beside the data."""
+
+    def on_executors(
+        self,
+        queries: Sequence[Query],
+        key: str,
+        work: Callable[[pa.Table], pa.Table],
+        result: pa.Schema,
+    ) -> pa.Table:
+        """What `work` returns for each group, by the column `key`, of all the queries' rows."""
 
 
 class Database(Protocol):

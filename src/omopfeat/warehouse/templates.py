@@ -6,6 +6,7 @@ their data therefore stays text without anyone having to remember a filter.
 
 import datetime
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -31,14 +32,20 @@ class Query:
     given: Mapping[str, pa.Table] = field(default_factory=dict)
 
 
-def identifier(*parts: str) -> Sql:
+class Name(Sql):
+    """A name in standard double quotes. A template prints it in its own engine's."""
+
+
+def identifier(*parts: str) -> Name:
     """Quote a name, such as a column or a schema and a table."""
-    return Sql(".".join(_quote(part, '"') for part in parts))
+    return Name(".".join(_quote(part, '"') for part in parts))
 
 
-def literal(value: object) -> Sql:
+def literal(value: object, engine: str) -> Sql:
     """Write a value as SQL. A collection becomes a list with commas, or NULL if it is empty."""
     match value:
+        case Name():
+            return _respell(value, _macros(engine))
         case Sql():
             return value
         case None:
@@ -48,15 +55,18 @@ def literal(value: object) -> Sql:
         case int() | np.integer():
             return Sql(f"({value})" if value < 0 else value)
         case float() if math.isfinite(value):
-            return Sql(f"CAST('{value}' AS DOUBLE PRECISION)")
+            return Sql(f"CAST('{value}' AS {_macros(engine).DOUBLE})")
         case datetime.datetime():
             return Sql(f"TIMESTAMP '{value.isoformat(' ')}'")
         case datetime.date():
             return Sql(f"DATE '{value.isoformat()}'")
         case str():
-            return Sql(_quote(value, "'"))
+            db, quoted = _macros(engine), _quote(value, "'")
+            if any(mark in value for mark in db.UNQUOTABLE):
+                return Sql(f"CAST(X'{value.encode().hex()}' AS {db.TEXT})")
+            return Sql(quoted)
         case list() | tuple() | np.ndarray():
-            return Sql(", ".join(map(literal, value)) or "NULL")
+            return Sql(", ".join(literal(item, engine) for item in value) or "NULL")
         case jinja2.Undefined():
             return Sql(str(value))  # raises, and names the missing variable
     raise TypeError(f"A {type(value).__name__} cannot be written as SQL")
@@ -68,13 +78,29 @@ def _quote(text: str, mark: str) -> str:
     return mark + text.replace(mark, mark * 2) + mark
 
 
+def _respell(name: Name, db: Any) -> Sql:
+    if any(mark in name for mark in db.UNNAMEABLE):
+        raise InputError(f"The name {name} holds {db.UNNAMEABLE[0]}, which cannot be quoted.")
+    parts = (part.replace('""', '"') for part in re.findall(r'"((?:[^"]|"")*)"', str(name)))
+    return Sql(".".join(_quote(part, db.NAME_QUOTE) for part in parts))
+
+
+def _macros(engine: str) -> Any:
+    return _environment(engine).globals["db"]
+
+
 @cache
 def _environment(engine: str) -> jinja2.Environment:
+    # Asking for the context keeps Jinja from printing constants as it compiles the engine's macros.
+    @jinja2.pass_context
+    def finalize(_: object, value: object) -> Sql:
+        return literal(value, engine)
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(resources.folder("sql")),
         undefined=jinja2.StrictUndefined,
         autoescape=True,  # makes the output of macros `Sql`; `finalize` does the escaping
-        finalize=literal,
+        finalize=finalize,
         auto_reload=False,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,7 +1,6 @@
 """`sql`: the queries of a run, for a DBA to read."""
 
 import textwrap
-from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -67,9 +66,10 @@ class _Recorder:
             return self.answers[query.template]
         return self._session.fetch(query)
 
-    def fetch_counts(self, query: Query, columns: Mapping[str, str]) -> dict[str, NDArray[Any]]:
+    def fetch_counts(self, query: Query) -> dict[str, NDArray[Any]]:
         self.sent.setdefault(self._session.text(query), query)
-        return {name: np.empty(0, kind) for name, kind in {"entry": "i4", **columns}.items()}
+        columns = {"entry": "i4", **query.values["columns"]}
+        return {name: np.empty(0, kind) for name, kind in columns.items()}
 
 
 def _show(text: str, query: Query) -> str:
