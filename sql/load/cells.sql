@@ -84,7 +84,12 @@ CASE WHEN {{ text(column) }} <> '' THEN {{ checked }} END
     WHEN starts_with({{ v }}, '"') AND regexp_full_match({{ v }}, '"(([^"]*"")+[^"]*)?"')
         THEN NULLIF(replace({{ v }}[2:-2], '""', '"'), '')
     {% endif %}
-    ELSE {% if column.trimmed %}NULLIF(trim({{ v }}), ''){% else %}{{ v }}{% endif %} END
+    {% if column.trimmed %}
+    {# trim() takes longer than all the rest of reading, so it is kept for cells that may need it. #}
+    WHEN {{ v }} < '!' OR suffix({{ v }}, ' ') OR strlen({{ v }}) > length({{ v }})
+        THEN NULLIF(trim({{ v }}), '')
+    {% endif %}
+    ELSE {{ v }} END
 {% endif %}
 {% endmacro %}
 

@@ -1,2 +1,2 @@
-{# Makes a table of files that stay where they are. #}
+{# Names a query, such as one over files that stay where they are. #}
 CREATE VIEW {{ name }} AS {{ rows }}

@@ -1,2 +1,2 @@
 {# Keeps a query's rows in the workspace. #}
-CREATE OR REPLACE TABLE {{ name | identifier }} AS {{ rows }}
+CREATE TABLE {{ name | identifier }} AS {{ rows }}

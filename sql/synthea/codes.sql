@@ -3,7 +3,7 @@
 SELECT file, system, code, min(domain) AS domain, COALESCE(min(description), code) AS name,
     {# CVX writes 08 where some releases of the vocabulary, and of Synthea, write 8. #}
     CASE WHEN system = 'CVX' THEN ltrim(code, '0') ELSE code END AS spelling
-FROM coded
+FROM kinds
 GROUP BY file, system, code
 UNION ALL
-SELECT DISTINCT 'units', 'UCUM', units, 'Unit', units, units FROM coded WHERE units IS NOT NULL
+SELECT DISTINCT 'units', 'UCUM', units, 'Unit', units, units FROM kinds WHERE units IS NOT NULL

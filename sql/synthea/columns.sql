@@ -1,9 +1,6 @@
 {# What the event tables have in common. `kind` begins the names of a table's concept columns. #}
 {% macro event(table, kind, start) %}
-row_number() OVER (
-    ORDER BY person_id, start, concept_id, code, file, stop, visit_occurrence_id, value, units,
-        udi, dispenses, source_concept_id, number
-) AS {{ (table + '_id') | identifier }},
+row_number() OVER () AS {{ (table + '_id') | identifier }},
 person_id, visit_occurrence_id,
 concept_id AS {{ (kind + '_concept_id') | identifier }},
 CAST(start AS DATE) AS {{ (start + '_date') | identifier }},
@@ -11,6 +8,17 @@ start AS {{ (start + '_datetime') | identifier }},
 {{ ehr() }} AS {{ (kind + '_type_concept_id') | identifier }},
 code AS {{ (kind + '_source_value') | identifier }},
 source_concept_id AS {{ (kind + '_source_concept_id') | identifier }}
+{% endmacro %}
+
+{# A table's events, in an order that follows from their values alone. DuckDB numbers rows in the
+   order in which they come, and a window with an order of its own would mean sorting twice. #}
+{% macro events_of(table) %}
+(
+    FROM events JOIN routes USING (route)
+    WHERE target = {{ table }}
+    ORDER BY person_id, start, concept_id, code, file, stop, visit_occurrence_id, value, units, udi,
+        dispenses, source_concept_id, number
+)
 {% endmacro %}
 
 {% macro result() %}

@@ -2,6 +2,4 @@
 {% import 'synthea/columns.sql' as columns %}
 SELECT {{ columns.event('condition_occurrence', 'condition', 'condition_start') }},
     CAST(stop AS DATE) AS condition_end_date, stop AS condition_end_datetime
-FROM events
-WHERE target = 'condition_occurrence'
-ORDER BY 1
+FROM {{ columns.events_of('condition_occurrence') }}

@@ -4,7 +4,7 @@ WITH certified AS (
     SELECT person_id, min(reasoncode) AS code FROM visits WHERE code = '308646001' GROUP BY person_id
 ), causes AS (
     SELECT code, min(concept_id) AS concept_id, min(source_concept_id) AS source_concept_id
-    FROM events
+    FROM routes
     WHERE file = 'conditions'
     GROUP BY code
 )

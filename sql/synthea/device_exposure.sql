@@ -3,6 +3,4 @@
 SELECT {{ columns.event('device_exposure', 'device', 'device_exposure_start') }},
     CAST(stop AS DATE) AS device_exposure_end_date, stop AS device_exposure_end_datetime,
     udi AS unique_device_id
-FROM events
-WHERE target = 'device_exposure'
-ORDER BY 1
+FROM {{ columns.events_of('device_exposure') }}

@@ -8,9 +8,7 @@ WITH unmapped AS (
     WHERE file <> 'units'
     GROUP BY system, code
     UNION ALL
-    SELECT DISTINCT 'Synthea Answer', value, 'Meas Value', value
-    FROM coded
-    WHERE value IS NOT NULL AND number IS NULL
+    SELECT DISTINCT 'Synthea Answer', answer, 'Meas Value', answer FROM kinds WHERE answer IS NOT NULL
 )
 SELECT (SELECT greatest(max(concept_id), {{ first_local_id - 1 }}) FROM ({{ concept }}))
     + row_number() OVER (ORDER BY system, code) AS concept_id, *

@@ -2,6 +2,4 @@
 {% import 'synthea/columns.sql' as columns %}
 SELECT {{ columns.event('measurement', 'measurement', 'measurement') }},
     {{ columns.result() }}
-FROM events
-WHERE target = 'measurement'
-ORDER BY 1
+FROM {{ columns.events_of('measurement') }}

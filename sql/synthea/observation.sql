@@ -2,6 +2,4 @@
 {% import 'synthea/columns.sql' as columns %}
 SELECT {{ columns.event('observation', 'observation', 'observation') }},
     {{ columns.result() }}, CASE WHEN number IS NULL THEN value END AS value_as_string
-FROM events
-WHERE target = 'observation'
-ORDER BY 1
+FROM {{ columns.events_of('observation') }}

@@ -2,6 +2,4 @@
 {% import 'synthea/columns.sql' as columns %}
 SELECT {{ columns.event('procedure_occurrence', 'procedure', 'procedure') }},
     CAST(stop AS DATE) AS procedure_end_date, stop AS procedure_end_datetime
-FROM events
-WHERE target = 'procedure_occurrence'
-ORDER BY 1
+FROM {{ columns.events_of('procedure_occurrence') }}

@@ -1,2 +1,2 @@
 {# One row for each Id that more than one row of a file has. #}
-SELECT id FROM {{ file | identifier }} GROUP BY id HAVING count(*) > 1
+SELECT id FROM {{ table | identifier }} GROUP BY id HAVING count(*) > 1

@@ -15,4 +15,4 @@ SELECT row_number() OVER (ORDER BY p.person_id, e.start, e.id) AS visit_occurren
         ELSE 0
     END AS visit_concept_id
 FROM encounters AS e
-JOIN people AS p ON p.id = e.patient
+LEFT JOIN people AS p ON p.id = e.patient

@@ -57,7 +57,7 @@ def merged(table: str, sources: Sequence[Source], work: Workspace) -> Sql:
     if not second:
         return first
     values = {"first": first, "second": second[0], "key": KEYS[table]}
-    return Sql(work.session.text(Query("load/merge.sql", values)))
+    return work.sql(Query("load/merge.sql", values))
 
 
 def load_table(

@@ -74,15 +74,13 @@ class Source:
         for part in self.parts:
             alike.setdefault((part.layout, part.compression), []).append(part)
         groups = [self._values(parts, columns) for parts in alike.values()]
-        return Sql(self._workspace.session.text(Query("load/read.sql", {"groups": groups})))
+        return self._workspace.sql(Query("load/read.sql", {"groups": groups}))
 
-    def fault(self, test: Query, column: str, problem: str) -> InputError | None:
-        """An error naming the first row whose `column` is among the values that `test` selects."""
-        suspects = Sql(self._workspace.session.text(test))
+    def refuse(self, column: str, suspects: Sql, problem: str) -> None:
+        """Raise an error naming the first row whose `column` is among the `suspects`, if any is."""
         for part in self.parts:
             if found := self._first(part, {"column": column, "suspects": suspects}):
-                return InputError(f"{_place(part, found)}: {found['value']!r} {problem}")
-        return None
+                raise InputError(f"{_place(part, found)}: {found['value']!r} {problem}")
 
     def explain(self) -> None:
         """Look for what made the SELECT fail, and raise an error that names its place."""

@@ -1,8 +1,10 @@
 """A raw Synthea CSV export, converted to the CDM by the statements in `sql/synthea`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import pyarrow as pa
 
 from omopfeat.cdm import spec
 from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
@@ -14,7 +16,7 @@ from omopfeat.ingest.report import TableReport
 from omopfeat.ingest.source import Source, explained
 from omopfeat.ingest.workspace import Workspace
 from omopfeat.progress import step
-from omopfeat.warehouse import Query, Sql, identifier
+from omopfeat.warehouse import Query, Sql
 
 _WHEN = "patient start:datetime stop:datetime"
 _EVENT = (
@@ -45,7 +47,29 @@ FILES = {
     ),
 } | dict.fromkeys(EVENT_FILES, _file(_EVENT, "start", "patient", "code"))
 
-STEPS = ("people", "visits", "coded", "codes", "known", "targets", "local_concepts", "events")
+STEPS = (
+    *("people", "visits", "kinds"),
+    *("codes", "known", "targets", "local_concepts", "routes"),
+    "events",
+)
+_REPEATED = "is the Id of more than one row. Keep one."
+CHECKS = {
+    "people": ("repeated_ids", ["patients"], "id", _REPEATED),
+    "visits": ("repeated_ids", ["encounters"], "id", _REPEATED),
+    "kinds": (
+        "mangled_codes",
+        [*EVENT_FILES],
+        "code",
+        "is a code that has been through a spreadsheet or a float. Export it again.",
+    ),
+    "events": (
+        "unknown_patients",
+        ["encounters", *EVENT_FILES],
+        "patient",
+        "is not in the patients file. Use the files of one export.",
+    ),
+}
+"""After a step: the template that selects bad values, their files and column, and what is wrong."""
 DOMAIN_TABLES = (
     "condition_occurrence",
     "drug_exposure",
@@ -65,30 +89,27 @@ def convert(
     work: Workspace,
 ) -> list[TableReport]:
     """Write the clinical tables, and add local concepts to the vocabulary's."""
-    read = _stage(sources, work)
-    _check_keys(sources, work)
-    lookups = {
+    sources = {name: source for name, source in sources.items() if source.parts}
+    if "patients" not in sources:
+        raise InputError("Synthea's patients file is empty. Export it again.")
+    values: dict[str, object] = {
         table: omop.merged(table, vocabulary[table], work)
         if vocabulary.get(table)
         else _no_rows(omop.expected(table), work)
         for table in ("concept", "concept_relationship", "vocabulary")
     }
-    with step("Mapping Synthea's codes", len(STEPS)) as advance:
-        for name in STEPS:
-            _keep(name, Sql(work.session.text(_query(name, lookups))), work)
-            advance()
+    _map(sources, values, work)
 
     tables = ("person", "visit_occurrence", *DOMAIN_TABLES, *DERIVED_TABLES)
     written = {}
     with step("Writing the CDM", len(tables)) as advance:
         for table in tables:
-            # Kept first, since DuckDB streams a sort's result from a single thread.
-            _keep("output", Sql(work.session.text(_query(table, lookups))), work)
-            written[table] = omop.count(identifier("output"), work)
-            rows = Query("load/select.sql", {"rows": Sql("FROM output")})
-            writer.append(table, work.stream(rows))
+            written[table] = _append(table, work.stream(_query(table, values)), writer)
             advance()
 
+    counted = work.session.fetch(_query("rows_read", {})).to_pydict()
+    totals = dict(zip(counted["file"], counted["total"], strict=True))
+    read = {name: totals.get(name, 0) for name in sources}
     fates = work.session.fetch(_query("fates", {})).to_pylist()
     reports = [TableReport("patients", read["patients"], {"person": written["person"]})]
     reports += [_report(name, read[name], fates) for name in read if name != "patients"]
@@ -105,39 +126,43 @@ def with_local_rows(loaded: list[TableReport], converted: list[TableReport]) -> 
     return list(reports.values())
 
 
-def _stage(sources: Mapping[str, Source], work: Workspace) -> dict[str, int]:
-    """Copy each file into the workspace, and count its rows. A missing file has none."""
-    read = {}
-    with step("Reading Synthea's files", len(FILES)) as advance:
-        for name, expected in FILES.items():
-            if name in sources and sources[name].parts:
-                with explained(sources[name]):
-                    _keep(name, sources[name].select(expected.fields), work)
-                read[name] = omop.count(identifier(name), work)
-            else:
-                _keep(name, _no_rows(expected, work), work)
+def _map(sources: Mapping[str, Source], values: Mapping[str, object], work: Workspace) -> None:
+    """Make the workspace's tables, from which the CDM's are selected."""
+    for name, expected in FILES.items():
+        rows = (
+            sources[name].select(expected.fields) if name in sources else _no_rows(expected, work)
+        )
+        work.view(name, rows)
+    work.view("records", work.sql(_query("records", {})))
+    with step("Mapping Synthea's files", len(STEPS)) as advance:
+        for name in STEPS:
+            with explained(*sources.values()):
+                work.keep(name, work.sql(_query(name, values)))
+            if name in CHECKS:
+                _check(name, sources, work)
             advance()
-    if "patients" not in read:
-        raise InputError("Synthea's patients file is empty. Export it again.")
-    return read
 
 
-def _check_keys(sources: Mapping[str, Source], work: Workspace) -> None:
-    for name, source in sources.items():
-        checks = []
-        if name in ("patients", "encounters"):
-            checks.append(("repeated_ids", "id", "is the Id of more than one row. Keep one."))
-        if name != "patients":
-            problem = "is not in the patients file. Use the files of one export."
-            checks.append(("unknown_patients", "patient", problem))
-        if name in EVENT_FILES:
-            problem = "is a code that has been through a spreadsheet or a float. Export it again."
-            checks.append(("mangled_codes", "code", problem))
-        for template, column, problem in checks:
-            test = _query(template, {"file": name})
-            suspects = omop.count(Sql(f"({work.session.text(test)})"), work)
-            if suspects and (error := source.fault(test, column, problem)):
-                raise error
+def _check(table: str, sources: Mapping[str, Source], work: Workspace) -> None:
+    template, files, column, problem = CHECKS[table]
+    suspects = work.sql(_query(template, {"table": table}))
+    if omop.count(Sql(f"({suspects})"), work):
+        for name in filter(sources.__contains__, files):
+            sources[name].refuse(column, suspects, problem)
+        raise InputError(f"The export changed while it was read: a {column} {problem}")
+
+
+def _append(table: str, rows: pa.RecordBatchReader, writer: CdmWriter) -> int:
+    """Write rows, and count them as they pass."""
+    sizes = []
+
+    def counted() -> Iterator[pa.RecordBatch]:
+        for batch in rows:
+            sizes.append(len(batch))
+            yield batch
+
+    writer.append(table, pa.RecordBatchReader.from_batches(rows.schema, counted()))
+    return sum(sizes)
 
 
 def _report(name: str, read: int, fates: list[dict[str, Any]]) -> TableReport:
@@ -151,10 +176,6 @@ def _query(name: str, values: Mapping[str, object]) -> Query:
     return Query(f"synthea/{name}.sql", {**VALUES, **values})
 
 
-def _keep(name: str, rows: Sql, work: Workspace) -> None:
-    work.session.execute(Query("load/keep.sql", {"name": name, "rows": rows}))
-
-
 def _no_rows(expected: Expected, work: Workspace) -> Sql:
     types = {field.name: Sql(SQL_TYPES[field.type]) for field in expected.fields}
-    return Sql(work.session.text(Query("load/no_rows.sql", {"types": types})))
+    return work.sql(Query("load/no_rows.sql", {"types": types}))

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from omopfeat.ingest.layout import DateOrder
-from omopfeat.warehouse import Database, Query
+from omopfeat.warehouse import Database, Query, Sql, identifier
 from omopfeat.warehouse.duckdb import DuckDB, DuckDBSession
 from omopfeat.warehouse.limits import limited, settings
 
@@ -30,6 +30,17 @@ class Workspace:
     thorough: bool
     """Whether to distrust what the first rows show of line ends and the encoding."""
 
+    def sql(self, query: Query) -> Sql:
+        """A query's text, to be used within another."""
+        return Sql(self.session.text(query))
+
+    def keep(self, name: str, rows: Sql) -> None:
+        self.session.execute(Query("load/keep.sql", {"name": name, "rows": rows}))
+
+    def view(self, name: str, rows: Sql) -> None:
+        values = {"name": identifier(name), "rows": rows}
+        self.session.execute(Query("load/create_view.sql", values))
+
     def stream(self, query: Query) -> pa.RecordBatchReader:
         return self.session.connection.sql(self.session.text(query)).to_arrow_reader(BATCH_ROWS)
 
@@ -41,6 +52,9 @@ def workspace(date_order: DateOrder | None, thorough: bool) -> Iterator[Workspac
             "threads": THREADS,
             "memory_limit": f"{MEGABYTES}MB",
             "temp_directory": f"{folder}/spill",
+            # DuckDB takes any text file for a few dozen rows, and would hold it in memory to join
+            # it. This way joins run as they are written: the large side first.
+            "disabled_optimizers": "join_order,build_side_probe_side",
         }
         with closing(duckdb.connect(config=config)) as connection:
             session = DuckDBSession(connection, "The file reader", workers=1, writing=True)
