@@ -1,9 +1,11 @@
 """Counting only the features that a model takes, and putting them in its order."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from omopfeat.features.grid import KIND as GRID
@@ -14,8 +16,7 @@ from omopfeat.features.plan import Plan
 def narrow(counting: Plan, columns: pd.DataFrame, window: str) -> Plan:
     """The least counting that still gives `columns` their values in one window."""
     columns = _identified(columns)
-    is_concept = columns["key"] == columns["concept_id"].astype("str")
-    plain = columns[is_concept].groupby("domain")["concept_id"]
+    plain = plain_concepts(columns).groupby("domain")["concept_id"]
     only = {name: sorted(set(ids)) for name, ids in plain}
     kinds = set(columns["kind"])
     return replace(
@@ -29,20 +30,37 @@ def narrow(counting: Plan, columns: pd.DataFrame, window: str) -> Plan:
     )
 
 
-def align(matrix: FeatureMatrix, columns: pd.DataFrame) -> sparse.csr_matrix:
-    """The matrix with exactly `columns`. One that it lacks is all zeros."""
-    found = matrix.columns[IDENTITY]
+def plain_concepts(columns: pd.DataFrame) -> pd.DataFrame:
+    """Those of a model's columns that count one concept, and not a roll-up or a week."""
+    return columns[columns["key"] == columns["concept_id"].astype("str")]
+
+
+def paired(found: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    """Each feature's `source` position in `found`, and its `target` among a model's columns."""
+    found = complete(found)[IDENTITY]
     wanted = _identified(columns)[IDENTITY].astype(found.dtypes)
-    pairs = found.assign(source=np.arange(len(found))).merge(
+    return found.assign(source=np.arange(len(found))).merge(
         wanted.assign(target=np.arange(len(wanted))), on=IDENTITY
     )
+
+
+def align(matrix: FeatureMatrix, columns: pd.DataFrame) -> sparse.csr_matrix:
+    """The matrix with exactly `columns`. One that it lacks is all zeros."""
+    pairs = paired(matrix.columns, columns)
     moves = sparse.csr_matrix(
         (np.ones(len(pairs), np.float32), (pairs["source"], pairs["target"])),
-        shape=(len(found), len(wanted)),
+        shape=(len(matrix.columns), len(columns)),
     )
     aligned = matrix.X @ moves
     aligned.sort_indices()
     return aligned
+
+
+def entries_having(X: sparse.csr_matrix, owner: NDArray[Any]) -> NDArray[np.int64]:
+    """How many rows have each column, or another of which it is the `owner`."""
+    owned = sparse.csr_matrix((X.data, owner[X.indices], X.indptr), X.shape, copy=True)
+    owned.sum_duplicates()
+    return np.bincount(owned.indices, minlength=X.shape[1])
 
 
 def _identified(columns: pd.DataFrame) -> pd.DataFrame:

@@ -1,27 +1,28 @@
 """One id's rows in a table of OHDSI's four cohort columns: omopfeat's own, or a shared one."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from omopfeat.cdm.catalog import Catalog, Table
-from omopfeat.errors import InputError, PublicationRefusedError
+from omopfeat.cdm.catalog import Table
+from omopfeat.errors import DatabaseError, InputError, PublicationRefusedError
 from omopfeat.results.history import PERIOD
-from omopfeat.results.store import Store
+from omopfeat.results.store import Store, to_arrow, writing
+from omopfeat.warehouse import Cluster, Session, Warehouse
 
 OPTION = "--cohort-table"
 IDS = ("cohort_definition_id", "subject_id")
+IN_SPARK = "spark:"
+"""Begins the name of a Spark table in the history."""
+IN_FLIGHT = 0
+"""The `rows_version` of the rows that were last sent to Spark. Real versions start at 1."""
 
 
-@dataclass(frozen=True)
 class CohortTable:
-    store: Store
-    table: Table
-    cohort_id: int
-
-    def __post_init__(self) -> None:
-        columns = self.table.columns
+    def __init__(self, store: Store, table: Table, cohort_id: int) -> None:
+        self.store, self.table, self.cohort_id = store, table, cohort_id
+        self._home = store
+        columns = table.columns
         if missing := [name for name in (IDS[0], *PERIOD) if name not in columns]:
             raise InputError(
                 f"{OPTION}: {self.table} has no column {missing[0]}. Name an OHDSI cohort table."
@@ -32,23 +33,28 @@ class CohortTable:
                 "could change. Make the column a BIGINT."
             )
 
+    def __str__(self) -> str:
+        return str(self.table)
+
     def rows(self) -> pd.DataFrame:
-        return self.store.fetch("publish/members.sql", **self._values)
+        return self._home.fetch("publish/members.sql", **self._values)
 
     def check_own(self, written: pd.DataFrame) -> bool:
         """Refuse rows that are not among those `written`. Returns whether all of those are left."""
         rows = self.rows()
-        foreign = len(rows) - len(rows.drop_duplicates().merge(written, on=PERIOD))
-        if foreign:
-            raise PublicationRefusedError(
-                f"{self.table} holds {foreign:,} row(s) under id {self.cohort_id} that omopfeat "
-                "did not write. Choose another --cohort-id; --force does not override this."
-            )
+        self._refuse_others(rows, written)
         return len(rows) == len(written)
 
     def replace(self, rows_version: int) -> None:
         self.store.execute("publish/clear.sql", **self._values)
         self.store.execute("publish/fill.sql", rows_version=rows_version, **self._values)
+
+    def _refuse_others(self, rows: pd.DataFrame, own: pd.DataFrame) -> None:
+        if foreign := len(rows) - len(rows.drop_duplicates().merge(own, on=PERIOD)):
+            raise PublicationRefusedError(
+                f"{self.table} holds {foreign:,} row(s) under id {self.cohort_id} that omopfeat "
+                "did not write. Choose another --cohort-id; --force does not override this."
+            )
 
     @property
     def _values(self) -> dict[str, Any]:
@@ -59,31 +65,50 @@ class CohortTable:
         }
 
 
-def cohort_tables(
-    store: Store, cohort_id: int, asked: str | None, before: str | None
-) -> tuple[list[CohortTable], CohortTable | None]:
-    """omopfeat's own table, once it exists, and the shared one: that `asked` for, or else that
-    which the cohort went to `before`."""
-    catalog = Catalog(store.session)
-    found = catalog.find("omopfeat_cohort", store.schema)
-    own = [CohortTable(store, table, cohort_id) for table in found]
-    if not (name := asked or before):
-        return own, None
-    if not asked and name not in catalog.names():
-        raise InputError(
-            f"Cohort {cohort_id} is also published to {before}, which is gone or hidden from this "
-            f"role. Restore it, or publish once with {OPTION} {store.schema}.omopfeat_cohort to "
-            "go on without it."
-        )
-    table = catalog.named(name, OPTION)
-    moved = before != str(table) and before in catalog.names()
-    if moved and len(CohortTable(store, catalog.named(str(before), OPTION), cohort_id).rows()):
-        raise InputError(
-            f"Cohort {cohort_id} is published to {before}, where it would go stale. Delete its "
-            f"rows there before changing {OPTION}, or choose another --cohort-id."
-        )
-    if table in found:
-        return own, None
-    if table.table.startswith("omopfeat_"):
-        raise InputError(f"{OPTION}: {table} is one of omopfeat's own. Name a shared table.")
-    return own, CohortTable(store, table, cohort_id)
+class SparkCohortTable(CohortTable):
+    """A table in Spark, whose write cannot be part of the transaction that records it.
+
+    The rows are noted in the history first, under `IN_FLIGHT`. If a job dies between Spark's write
+    and its own commit, the next one therefore knows them for omopfeat's, and replaces them.
+    """
+
+    def __init__(
+        self, store: Store, table: Table, cohort_id: int, spark: Session, warehouse: Warehouse
+    ) -> None:
+        super().__init__(store, table, cohort_id)
+        self._home = Store(spark, table.schema)
+        self._warehouse = warehouse
+        assert isinstance(spark, Cluster)
+        if [name.lower() for name in spark.partition_columns(table.name)] != [IDS[0]]:
+            raise InputError(
+                f"{OPTION}: {table} is not partitioned by {IDS[0]} alone, so Spark could not "
+                "replace one cohort in it and spare the others. Name a table that is, or leave "
+                "the option out."
+            )
+
+    def __str__(self) -> str:
+        return f"{IN_SPARK}{self.table}"
+
+    def check_own(self, written: pd.DataFrame) -> bool:
+        rows = self.rows()
+        ever = self.store.read("cohort_history", cohort_definition_id=self.cohort_id)
+        self._refuse_others(rows, ever[PERIOD].drop_duplicates())
+        return _are_same(rows, written)
+
+    def replace(self, rows_version: int) -> None:
+        key = {"cohort_definition_id": self.cohort_id}
+        rows = self.store.read("cohort_history", rows_version=rows_version, **key)
+        self.store.execute("publish/land.sql", cohort_id=self.cohort_id, in_flight=IN_FLIGHT)
+        with writing(self._warehouse) as ahead:
+            ahead.add("cohort_history", rows, rows_version=IN_FLIGHT, **key)
+        given = {"rows": to_arrow(rows)}
+        self._home.execute("publish/spark_overwrite.sql", given, size=len(rows), **self._values)
+        if not _are_same(self.rows(), rows):
+            raise DatabaseError(
+                f"{self.table} does not hold the rows that were just written to it under id "
+                f"{self.cohort_id}. Check that nothing else writes to it, and run the job again."
+            )
+
+
+def _are_same(rows: pd.DataFrame, others: pd.DataFrame) -> bool:
+    return len(rows) == len(others) == len(rows.drop_duplicates().merge(others, on=PERIOD))

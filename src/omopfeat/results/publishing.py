@@ -3,7 +3,7 @@
 import datetime
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -12,10 +12,11 @@ from omopfeat.errors import InputError, LockError, PublicationRefusedError
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.results import guards, history
-from omopfeat.results.cohort_table import CohortTable, cohort_tables
+from omopfeat.results.cohort_table import CohortTable
+from omopfeat.results.destinations import Destinations
 from omopfeat.results.history import Record
 from omopfeat.results.store import Store, writing
-from omopfeat.warehouse import Warehouse
+from omopfeat.warehouse import Session, Warehouse
 
 WAIT_SECONDS = 120
 IDLE_SECONDS = 600
@@ -87,7 +88,9 @@ class Publication:
 class Slot:
     """One cohort id as a transaction finds it. It refuses rows that omopfeat did not write."""
 
-    def __init__(self, store: Store | None, target: Target) -> None:
+    def __init__(
+        self, store: Store | None, target: Target, warehouse: Warehouse, spark: Session | None
+    ) -> None:
         self.target = target
         self.records = history.records(store, target.cohort_id)
         self.last = self.records[-1] if self.records else None
@@ -101,10 +104,12 @@ class Slot:
         if store is None:
             return
         before = self.last["cohort_table"] if self.last else None
-        self.tables, shared = cohort_tables(store, target.cohort_id, target.cohort_table, before)
+        places = Destinations(store, warehouse, spark)
+        self.tables = places.own(target.cohort_id)
+        shared = places.shared(target.cohort_id, target.cohort_table, before, not target.dry_run)
         intact = [table.check_own(self.members) for table in self.tables]
         if shared:
-            self.shared = str(shared.table)
+            self.shared = str(shared)
             if not target.dry_run:  # another results schema may have its eye on the same id
                 _lock(store, self.shared, target.cohort_id)
             intact.append(shared.check_own(self.members[: None if self.shared == before else 0]))
@@ -135,11 +140,12 @@ class Slot:
     def put(self, store: Store, record: Record) -> None:
         """Make the rows that are kept under the record's `rows_version` the published ones."""
         cohort_id = self.target.cohort_id
-        for table in self.tables:
-            table.replace(record["rows_version"])
         known = {name: value for name, value in record.items() if value is not None}
         store.add("publication", pd.DataFrame([known]), cohort_definition_id=cohort_id)
         history.prune(store, cohort_id, [*self.records, record], self.keep)
+        # Last, since a write to Spark cannot be taken back.
+        for table in self.tables:
+            table.replace(record["rows_version"])
 
     def leave(self, store: Store, last: Record, publication: Publication) -> Publication:
         """Keep the cohort that is there. Only a new retention setting changes anything."""
@@ -156,16 +162,18 @@ class Slot:
 def opened(warehouse: Warehouse, target: Target) -> Iterator[tuple[Store | None, Slot]]:
     """A transaction that has the cohort id to itself, or only reads if this is a dry run."""
     is_mistyped = history.is_unmade(warehouse) and warehouse.results is warehouse.database
-    if target.dry_run or is_mistyped:  # reading says that the file is missing, and makes none
-        with history.reading_if_any(warehouse) as store:
-            yield store, Slot(store, target)
-        return
-    with writing(warehouse) as store:
-        store.execute(
-            "publish/time_limits.sql", wait_seconds=WAIT_SECONDS, idle_seconds=IDLE_SECONDS
-        )
-        _lock(store, f"{store.schema}.omopfeat_cohort", target.cohort_id)
-        yield store, Slot(store, target)
+    database = warehouse.database
+    with database.writing() if database.engine == "spark" else nullcontext() as spark:
+        if target.dry_run or is_mistyped:  # reading says that the file is missing, and makes none
+            with history.reading_if_any(warehouse) as store:
+                yield store, Slot(store, target, warehouse, spark)
+            return
+        with writing(warehouse) as store:
+            store.execute(
+                "publish/time_limits.sql", wait_seconds=WAIT_SECONDS, idle_seconds=IDLE_SECONDS
+            )
+            _lock(store, f"{store.schema}.omopfeat_cohort", target.cohort_id)
+            yield store, Slot(store, target, warehouse, spark)
 
 
 def _lock(store: Store, table: str, cohort_id: int) -> None:

@@ -48,12 +48,7 @@ class Store:
 
     def add(self, table: str, rows: pd.DataFrame, **constants: object) -> None:
         """Add rows, with `constants` as further columns."""
-        rows = rows.assign(**constants).rename(columns=STORED_NAMES)
-        columns = pa.Table.from_pandas(rows, preserve_index=False)
-        dated = [
-            field.with_type(pa.date32()) if _is_date(field) else field for field in columns.schema
-        ]
-        columns = columns.cast(pa.schema(dated))
+        columns = to_arrow(rows.assign(**constants).rename(columns=STORED_NAMES))
         if pa.binary() in columns.schema.types:
             names = columns.column_names
             self.execute(
@@ -71,6 +66,13 @@ class Store:
         self.execute("results/lock.sql", name=f"omopfeat {self.schema}.{table}")
         found = self.fetch("results/next_id.sql", table=self.table(table), column=column)
         return int(found["id"].iloc[0])
+
+
+def to_arrow(rows: pd.DataFrame) -> pa.Table:
+    """pandas holds dates as timestamps. A column that is named as a date becomes one again."""
+    table = pa.Table.from_pandas(rows, preserve_index=False)
+    dated = [field.with_type(pa.date32()) if _is_date(field) else field for field in table.schema]
+    return table.cast(pa.schema(dated))
 
 
 def _is_date(field: pa.Field) -> bool:

@@ -65,7 +65,10 @@ class Session(Protocol):
 
 @runtime_checkable
 class Cluster(Protocol):
-    """A session whose engine can run Python beside the data."""
+    """A session whose engine keeps tables as files, and can run Python beside them."""
+
+    def partition_columns(self, table: Sql) -> list[str]:
+        """The columns by which a table's files are divided."""
 
     def on_executors(
         self,

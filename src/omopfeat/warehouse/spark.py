@@ -18,7 +18,7 @@ from omopfeat.errors import DatabaseError, InputError
 from omopfeat.warehouse.listing import Listing
 from omopfeat.warehouse.session import Lookup
 from omopfeat.warehouse.spark_listing import SparkListing
-from omopfeat.warehouse.templates import Query, Sql, identifier, render
+from omopfeat.warehouse.templates import Query, Sql, identifier, literal, render
 
 SETTINGS = {"spark.sql.ansi.enabled": "true", "spark.sql.groupByOrdinal": "true"}
 """Spark's defaults. Without the first, a value that cannot be cast would silently become null."""
@@ -38,6 +38,7 @@ class Spark:
     def __init__(self, address: str | SparkSession, catalogs: Sequence[str]) -> None:
         self._address = address
         self.catalogs = catalogs
+        self.is_borrowed = not isinstance(address, str)
         self.label = "the Spark session"
         if isinstance(address, str):
             if not (place := re.fullmatch(r"(sc://([\w.-]+|\[[\w:]+\])(:\d+)?)(/;.*|/)?", address)):
@@ -64,7 +65,7 @@ class Spark:
             for name, value in settings.items():
                 if (before := str(spark.conf.get(name))).lower() != value:
                     spark.conf.set(name, value)
-                    if spark is self._address:
+                    if self.is_borrowed:
                         stack.callback(spark.conf.set, name, before)
             session = ClusterSession(self, spark)
             try:
@@ -148,6 +149,11 @@ class ClusterSession:
     def cancel(self) -> None:
         with suppress(PySparkException):
             self.spark.interruptTag(self._tag)
+
+    def partition_columns(self, table: Sql) -> list[str]:
+        with self.running():
+            columns = self.spark.catalog.listColumns(str(literal(table, self.engine)))
+        return [column.name for column in columns if column.isPartition]
 
     def on_executors(
         self,

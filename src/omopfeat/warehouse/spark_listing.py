@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from omopfeat.warehouse.listing import ListedColumn
-from omopfeat.warehouse.templates import Query, identifier
+from omopfeat.warehouse.templates import Query, identifier, literal
 
 if TYPE_CHECKING:
     from omopfeat.warehouse.spark import ClusterSession
@@ -33,9 +33,12 @@ class SparkListing:
 
     def columns(self, schema: str, table: str) -> list[ListedColumn]:
         session = self._session
-        query = Query("cohorts/columns.sql", {"source": session.name(schema, table)})
+        name = str(literal(session.name(schema, table), session.engine))
         with session.running():
-            return [ListedColumn(*column, True) for column in session.frame(query).dtypes]
+            # A notebook's session remembers a table's files, and would miss those added since.
+            if session.database.is_borrowed:
+                session.spark.catalog.refreshTable(name)
+            return [ListedColumn(*column, True) for column in session.spark.table(name).dtypes]
 
     def _ask(self, kind: str, place: str | None) -> list[str]:
         within = place and identifier(*place.split("."))

@@ -13,8 +13,9 @@ from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
-from omopfeat.workflows.cohort import design_findings, read_cohort
+from omopfeat.workflows.cohort import read_cohort
 from omopfeat.workflows.design import hold_out
+from omopfeat.workflows.design_caveats import design_findings
 
 CODE_COLUMNS = ["code_set", "domain", "concept_id", "name", "source_value", "route", "records"]
 

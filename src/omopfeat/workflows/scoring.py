@@ -1,7 +1,6 @@
 """A model at work on one CDM: its probabilities for any entries, a batch at a time."""
 
 import datetime
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,19 +16,19 @@ from omopfeat.cdm.people import demographics
 from omopfeat.cdm.reader import Cdm, open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.evaluation.splits import Floats
-from omopfeat.features.aligned import align, narrow
+from omopfeat.features.aligned import align, entries_having, narrow
 from omopfeat.features.build import build_matrices, plan_counts, table_of
 from omopfeat.features.learned import Learned, exchanged, local_ids
 from omopfeat.features.matrix import complete
 from omopfeat.features.notes.vocabulary import hidden_concepts
 from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
-from omopfeat.progress import step
 from omopfeat.study import Study
 from omopfeat.study.codes import CodeSet, Icd
 from omopfeat.warehouse import Warehouse
 from omopfeat.warehouse.limits import limited
-from omopfeat.workflows import local_concepts
+from omopfeat.workflows import executors, local_concepts
+from omopfeat.workflows.batches import in_batches
 from omopfeat.workflows.model import LoadedModel
 
 BATCH_ENTRIES = 50_000
@@ -82,24 +81,12 @@ class Scorer:
     def batches(self, rows: pd.DataFrame, size: int = BATCH_ENTRIES) -> Iterator[Batch]:
         """Score entries that are sorted by `person_id` and `index_date`, in their order."""
         cdm, model = self.cdm, self.model
-        counting = narrow(self._plan(rows), model.columns, model.window)
+        plan = self._plan(rows)
         if self.study.reads_notes:
             size = min(size, BATCH_ENTRIES_WITH_NOTES)
-        starts = range(0, len(rows), size)
-        counts: Counter[Finding] = Counter()
-        with step("Scoring", len(starts)) as advance:
-            for start in starts:
-                entries, known = rows.iloc[start : start + size], len(cdm.findings)
-                matrix = build_matrices(cdm, self.study, entries, counting)[model.window]
-                # What each batch finds is told once, with the counts added up.
-                for finding in cdm.findings[known:]:
-                    counts[replace(finding, count=None)] += finding.count or 0
-                del cdm.findings[known:]
-                X = align(matrix, model.columns)
-                yield Batch(entries, X, model.predict(X))
-                advance()
-        for finding, count in counts.items():
-            cdm.note(replace(finding, count=count or None))
+        for entries in in_batches(cdm, rows, size, "Scoring"):
+            X = align(build_matrices(cdm, self.study, entries, plan)[model.window], model.columns)
+            yield Batch(entries, X, model.predict(X))
 
     def score(self, rows: pd.DataFrame) -> tuple[Floats, pd.DataFrame]:
         """All the probabilities, and the model's features with how many `entries` have each.
@@ -110,12 +97,16 @@ class Scorer:
         owner, weeks = np.arange(len(columns)), columns["bin"].notna().to_numpy()
         codes = columns.assign(owner=owner)[weeks].groupby(["domain", "key"])
         owner[weeks] = codes["owner"].transform("first")
+        if executors.can_score(self.cdm, self.study, len(rows)):
+            parts = executors.scored(
+                self.cdm, self.study, rows, self._plan(rows), self.model, owner
+            )
+        else:
+            parts = ((found, entries_having(X, owner)) for _, X, found in self.batches(rows))
         probabilities, having = [np.empty(0)], np.zeros(len(columns), np.int64)
-        for _, X, found in self.batches(rows):
+        for found, own in parts:
             probabilities.append(found)
-            X = sparse.csr_matrix((X.data, owner[X.indices], X.indptr), X.shape)
-            X.sum_duplicates()
-            having += np.bincount(X.indices, minlength=len(columns))
+            having += own
         features = self.model.columns.assign(entries=having).iloc[np.unique(owner)]
         return np.concatenate(probabilities), features
 
@@ -149,7 +140,8 @@ class Scorer:
             features = features.model_copy(update={"domains": present or features.domains})
         study = study.model_copy(update={"features": features})
         plan = plan_counts(cdm, study, codes, self.learned)
-        return replace(plan, notes=replace(plan.notes, also_hidden=frozenset(hidden)))
+        plan = replace(plan, notes=replace(plan.notes, also_hidden=frozenset(hidden)))
+        return narrow(plan, self.model.columns, self.model.window)
 
 
 def exclusions(cdm: Cdm, study: Study, people: np.ndarray) -> dict[str, ResolvedCodes]:
