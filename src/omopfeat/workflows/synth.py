@@ -8,6 +8,7 @@ import pyarrow as pa
 from omopfeat.cdm.writing import write_cdm
 from omopfeat.errors import InputError
 from omopfeat.progress import step
+from omopfeat.synthetic.blocks import GROUP_ROWS, blocks
 from omopfeat.synthetic.files import find_scenario, read_scenario
 from omopfeat.synthetic.scenario import MAX_PERSONS
 from omopfeat.synthetic.simulation import REGISTRY, Simulation
@@ -15,7 +16,6 @@ from omopfeat.warehouse import Warehouse
 from omopfeat.warehouse.limits import limited
 
 LABEL_SCHEMA = "study"
-COPY_ROWS = 122_880
 DUCKDB_MEGABYTES, DUCKDB_THREADS = 750, 4
 
 
@@ -48,12 +48,10 @@ def synth(
         writer.make_room(["person", "concept"])
         writer.make_room([REGISTRY], LABEL_SCHEMA)
         with step("Simulating people", len(simulation.batches)) as advance:
-            for first in simulation.batches:
-                for table, rows in simulation.batch(first):
-                    schema = LABEL_SCHEMA if table == REGISTRY else None
-                    writer.append(table, _read_once(rows), schema=schema)
-                    written[table] += len(rows)
-                advance()
+            for table, rows in blocks(simulation, advance):
+                schema = LABEL_SCHEMA if table == REGISTRY else None
+                writer.append(table, _read_once(rows), schema=schema)
+                written[table] += len(rows)
         for table, rows in simulation.reference_tables():
             if len(rows):
                 writer.append(table, rows)
@@ -64,4 +62,6 @@ def synth(
 
 def _read_once(rows: pa.Table) -> pa.RecordBatchReader:
     """DuckDB holds what it is given until the transaction ends, and a spent reader is empty."""
-    return pa.RecordBatchReader.from_batches(rows.schema, iter(rows.to_batches(COPY_ROWS)))
+    groups = (rows.slice(start, GROUP_ROWS) for start in range(0, len(rows), GROUP_ROWS))
+    batches = (batch for group in groups for batch in group.combine_chunks().to_batches())
+    return pa.RecordBatchReader.from_batches(rows.schema, batches)
