@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +9,12 @@ from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
 
 from omopfeat.errors import InputError
-from omopfeat.evaluation.splits import Outcome
+from omopfeat.evaluation.splits import Outcome, split
 from omopfeat.models.learners import LEARNERS
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.models.preparation import prepare
 from omopfeat.models.steps import apply
+from omopfeat.models.training import train
 from omopfeat.study.learners import SETTINGS
 from tests.models.simulated import OTHERS, as_matrix, quick, run, simulate
 from tests.models.test_modelfile import packed, saved, unpacked
@@ -125,13 +125,15 @@ def test_an_index_out_of_bounds_is_refused(every_model, method, array, value):
 def test_the_vote_ranks_by_its_members_weighted_by_their_out_of_fold_f1(voting):
     matrix, outcome, _ = simulate()
     members = ["logistic", "gaussian_nb", "bernoulli_nb"]
-    result = run(matrix, outcome, models=["vote", *members], settings={"vote": {"voting": voting}})
-    models = result.models.set_index("method")
-    probability = result.predictions.pivot(index=["split", "row"], columns="method")["probability"]
-    flagged = probability[members] >= models["threshold"][members]
-    f1 = flagged.loc["cv"].apply(lambda each: f1_score(outcome.y[each.index], each))
-    weights = json.loads(models["settings"]["vote"])["weights"]
-    assert weights == pytest.approx((f1 / f1.sum()).to_dict())
-    tally = (flagged if voting == "hard" else probability[members]) @ f1
-    log_odds = np.log(probability["vote"] / (1 - probability["vote"]))
-    assert np.corrcoef(tally.astype(float), log_odds)[0, 1] == pytest.approx(1)
+    training = quick(models=["vote", *members], settings={"vote": {"voting": voting}})
+    parts = split(outcome, training)
+    vote, *others = train(matrix, "w", "plain", outcome, parts, training, 0, lambda: None)
+    thresholds = np.array([[each.model.threshold] for each in others])
+    out_of_fold = np.array([each.out_of_fold for each in others])
+    f1 = np.array([f1_score(outcome.y[parts.train], each) for each in out_of_fold >= thresholds])
+    assert [vote.settings["weights"][name] for name in members] == pytest.approx(f1 / f1.sum())
+    anew = np.array([each.model.predict(matrix.X[:, each.kept]) for each in others])
+    probability = np.hstack([out_of_fold, anew])
+    tally = f1 @ (probability >= thresholds if voting == "hard" else probability)
+    ours = np.append(vote.out_of_fold, vote.model.predict(matrix.X[:, vote.kept]))
+    assert np.corrcoef(tally, np.log(ours / (1 - ours)))[0, 1] == pytest.approx(1)

@@ -50,6 +50,7 @@ def test_metrics_follow_from_the_predictions(study):
     values = result.metrics.set_index([*METHOD, "split", "metric"])["value"]
     thresholds = result.models.set_index(METHOD)["threshold"]
     assert len(thresholds) == 4 * 4
+    assert result.predictions.groupby([*METHOD, "split"]).ngroups == 4 * 4 + 1
     for key, rows in result.predictions.groupby([*METHOD, "split"]):
         assert rows["row"].tolist() == np.flatnonzero(parts.test == (key[3] == "test")).tolist()
         y, score = outcome.y[rows["row"]], rows["probability"]
@@ -116,6 +117,7 @@ def test_shuffled_labels_give_chance_in_every_variant():
         as_matrix(matrix.X[rows], rows),
         Outcome(y[rows], rows),
         variants=VARIANTS,
+        folds=2,
         pca_components=10,
         test_fraction=0.4,
         bootstraps=100,
@@ -129,7 +131,7 @@ def test_shuffled_labels_give_chance_in_every_variant():
 
 def test_nothing_learned_depends_on_the_test_rows_or_the_threads(monkeypatch):
     matrix, outcome, _ = simulate()
-    training = quick(variants=VARIANTS, pca_components=5)
+    training = quick(variants=VARIANTS, pca_components=5, folds=2)
     parts = split(outcome, training)
     X = matrix.X.toarray()
     X[parts.test] = np.random.default_rng(0).poisson(9, X[parts.test].shape)
@@ -143,6 +145,7 @@ def test_nothing_learned_depends_on_the_test_rows_or_the_threads(monkeypatch):
     first, second = learn(matrix, outcome, 1), learn(*changed, 4)
     assert model_bytes(first) == model_bytes(second)
     assert first.models.equals(second.models)
+    assert first.metrics.query("split == 'cv'").equals(second.metrics.query("split == 'cv'"))
     assert first.importances.equals(second.importances)
     same = first.predictions["probability"] == second.predictions["probability"]
     assert same[first.predictions["split"] == "cv"].all()

@@ -11,15 +11,16 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
+import omopfeat
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.models import design
 from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.comparison import compare
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.models.preparation import Recipe, prepare
 from omopfeat.models.steps import apply
+from tests.cdm import make_study
 from tests.models.simulated import as_matrix, quick, run, simulate, with_columns
 from tests.models.test_modelfile import saved
 
@@ -190,8 +191,8 @@ def test_the_cnn_is_compared_on_the_grid_and_its_bins_count_as_one_predictor():
     assert (loaded.predict(X) == result.chosen.predict(X)).all()
 
 
-def test_a_missing_pytorch_is_explained_before_any_training(monkeypatch):
+def test_a_missing_pytorch_is_explained_before_the_database_is_read(monkeypatch):
+    study = make_study(label={"column": "label"}, training={"models": ["lasso", "cnn"]})
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.setattr(design, "train", None)
-    with pytest.raises(InputError, match="pip install"):
-        run(*timed_events(), models=["lasso", "cnn"])
+    with pytest.raises(InputError, match=r'pip install "\.\[torch\]"'):
+        omopfeat.run(study, warehouse=None)

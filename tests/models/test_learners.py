@@ -5,7 +5,6 @@ import pytest
 from pydantic import ValidationError
 from scipy import sparse, special
 from sklearn.decomposition import PCA
-from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.preprocessing import StandardScaler
 
 from omopfeat.errors import InputError
@@ -21,9 +20,9 @@ from omopfeat.study.training import Training
 from tests.models.simulated import as_matrix, quick, simulate
 
 
-def sample_of(variant="plain", **settings):
+def sample_of(variant="plain", rows=600, **settings):
     matrix, outcome, _ = simulate()
-    return prepare(matrix, outcome, np.arange(600), variant, quick(**settings), 0.01)
+    return prepare(matrix, outcome, np.arange(rows), variant, quick(**settings), 0.01)
 
 
 def test_everything_that_a_study_can_name_exists():
@@ -42,12 +41,11 @@ def test_the_stored_numbers_predict_what_the_estimator_does(method, dense):
     sample = replace(sample, X=X)
     settings = learner.candidates(method, sample, quick())[-1]
     steps = learner.fit(sample, settings, 3).steps
-    estimator = {
-        "lasso": lambda: Lasso(**settings, random_state=3),
-        "rf": lambda: learner.estimator(sample, settings, 3),
-        "gbm": lambda: GradientBoostingClassifier(**settings, random_state=3),
-        "xgb": lambda: learner.estimator(sample, settings, 3),
-    }[method]()
+    estimator = (
+        Lasso(**settings, random_state=3)
+        if method == "lasso"
+        else learner.estimator(sample, settings, 3)
+    )
     ours = steps[0](X) if method == "rf" else special.expit(apply(steps, X))
     assert ours == pytest.approx(estimator.fit(X, sample.y).predict_proba(X)[:, 1], abs=1e-6)
     assert ours[sample.y].mean() > ours[~sample.y].mean() + 0.1
@@ -79,9 +77,9 @@ def test_a_forest_draws_whole_groups_and_caps_the_larger_class():
 
 @pytest.mark.parametrize("components", [4, 12])  # one for each solver
 def test_pca_equals_the_dense_one_on_standardised_counts(components):
-    dense = StandardScaler().fit_transform(sample_of().X.toarray().astype(float))
+    dense = StandardScaler().fit_transform(sample_of(rows=250).X.toarray().astype(float))
     expected = PCA(components, svd_solver="full").fit_transform(dense)
-    ours = sample_of("pca", pca_components=components).X
+    ours = sample_of("pca", 250, pca_components=components).X
     assert np.abs(ours) == pytest.approx(np.abs(expected), abs=1e-4)
 
 

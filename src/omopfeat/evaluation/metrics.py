@@ -99,7 +99,7 @@ def _resamples(groups: int, bootstraps: int, seed: int) -> Iterator[Floats]:
 
 def _tally(
     outcome: Outcome, group: Positions, groups: int, prediction: Prediction
-) -> sparse.csr_matrix:
+) -> sparse.csc_matrix:
     """What each group (columns) adds to the sums (rows) that all the metrics are made from.
 
     Rows 0 to 3 are TN, FP, FN and TP, and row 4 is the squared error. Three rows follow for each
@@ -112,7 +112,7 @@ def _tally(
     rank = np.searchsorted(levels, -score) * 2 + np.searchsorted(levels, -score, side="right")
     rows = [2 * y + (score >= prediction.threshold), np.full(len(y), 4), 5 + rank + y]
     values = [weights, weights * (score - y) ** 2, weights]
-    return sparse.csr_matrix(
+    return sparse.csc_matrix(
         (np.concatenate(values), (np.concatenate(rows), np.tile(group, 3))),
         shape=(5 + 3 * len(levels) + 1, groups),  # the last row is the controls below every case
     )

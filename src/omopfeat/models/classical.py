@@ -22,7 +22,7 @@ from omopfeat.models.workers import check_stop
 from omopfeat.study.training import Training
 
 
-class _Line(Learner):
+class _LinearLearner(Learner):
     """Weights on the standardised features, with an L2 penalty that the folds choose."""
 
     patience = 1
@@ -43,12 +43,12 @@ class _Line(Learner):
         return Fit((line,), np.abs(weights), np.sign(weights))
 
 
-class LogisticLearner(_Line):
+class LogisticLearner(_LinearLearner):
     def estimate(self, X: Matrix, sample: Sample, cost: float) -> Any:
         return LogisticRegression(C=cost, max_iter=1000).fit(X, sample.y)
 
 
-class LinearSVMLearner(_Line):
+class LinearSVMLearner(_LinearLearner):
     log_odds = False
 
     def estimate(self, X: Matrix, sample: Sample, cost: float) -> Any:

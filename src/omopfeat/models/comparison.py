@@ -23,7 +23,7 @@ from omopfeat.evaluation.thresholds import curve
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.findings import Finding
 from omopfeat.models.caveats import about_models, about_split
-from omopfeat.models.design import learn
+from omopfeat.models.design import train_and_test
 from omopfeat.models.fitted import FittedModel, Trained
 from omopfeat.models.predictors import Predictors, separating
 from omopfeat.models.preparation import MIN_CELL_COUNT
@@ -41,6 +41,7 @@ class Comparison:
     models: pd.DataFrame
     curves: pd.DataFrame
     predictions: pd.DataFrame
+    """Every model's for the test rows, and the chosen one's out of fold too."""
     importances: pd.DataFrame
     chosen: FittedModel
     findings: list[Finding]
@@ -60,10 +61,10 @@ def compare(
         window: completed(matrix, split, training, min_prevalence)
         for window, matrix in matrices.items()
     }
-    learned = learn(matrices, outcome, split, training, min_prevalence, min_cell_count)
-    trained = learned.models
+    tested = train_and_test(matrices, outcome, split, training, min_prevalence, min_cell_count)
+    trained = tested.models
     rows = {"cv": split.scored, "test": np.flatnonzero(split.test)}
-    scores = {"cv": {key: each.out_of_fold for key, each in trained.items()}, "test": learned.test}
+    scores = {"cv": {key: each.out_of_fold for key, each in trained.items()}, "test": tested.test}
     if split.test.all():
         del rows["cv"]
     predicted = {
@@ -98,11 +99,11 @@ def compare(
                     for key, each in predicted["test"].items()
                 }
             ),
-            predictions=_predictions(predicted, rows),
+            predictions=_predictions(predicted, rows, chosen),
             importances=_importances(trained, predictors),
             chosen=trained[chosen].model,
             findings=[
-                *learned.findings,
+                *tested.findings,
                 *separating(predictors),
                 *about_models(trained, estimates["test"][chosen], chosen, training),
                 *about_split(outcome, split, min_prevalence),
@@ -205,12 +206,15 @@ def _models(
 
 
 def _predictions(
-    predicted: Mapping[str, Mapping[Method, Prediction]], rows: Mapping[str, Positions]
+    predicted: Mapping[str, Mapping[Method, Prediction]],
+    rows: Mapping[str, Positions],
+    chosen: Method,
 ) -> pd.DataFrame:
     def of(key: Method) -> pd.DataFrame:
         return pd.concat(
             pd.DataFrame({"row": rows[name], "split": name, "probability": each[key].probability})
             for name, each in predicted.items()
+            if name == "test" or key == chosen
         ).sort_values("row")
 
     return _stack({key: of(key) for key in predicted["test"]})

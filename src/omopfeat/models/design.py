@@ -13,28 +13,27 @@ from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.findings import Finding
 from omopfeat.models.fitted import Trained
 from omopfeat.models.inputs import check_sets
-from omopfeat.models.training import methods_in, require_models, train
+from omopfeat.models.training import methods_in, train
 from omopfeat.models.unlabelled import correct
 from omopfeat.progress import step
 from omopfeat.study.training import Training
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class Tested:
     models: dict[Method, Trained]
     test: dict[Method, Floats]  # a probability for each test row
     findings: list[Finding]
 
 
-def learn(
+def train_and_test(
     matrices: Mapping[str, FeatureMatrix],
     outcome: Outcome,
     split: Split,
     training: Training,
     min_prevalence: float,
     min_cell_count: int,
-) -> Learned:
-    require_models(training)
+) -> Tested:
     check_sets(training.feature_sets, [matrix.columns for matrix in matrices.values()])
     jobs = [(window, variant) for window in matrices for variant in training.variants_in(window)]
     held_out: dict[Method, Floats] = {}
@@ -73,7 +72,7 @@ def learn(
     test = {key: probability[split.test] for key, probability in held_out.items()}
     if split.test.all():
         models = {key: _blind(each, test[key], outcome, training) for key, each in models.items()}
-    return Learned(models, test, findings)
+    return Tested(models, test, findings)
 
 
 def _blind(trained: Trained, probability: Floats, outcome: Outcome, training: Training) -> Trained:

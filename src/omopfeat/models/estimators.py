@@ -41,7 +41,8 @@ def scaled_for_a_line(X: Matrix) -> tuple[sparse.csr_matrix, Floats, Floats]:
     # mostly filled already, so centring them costs little.
     centres = np.asarray(scaled.mean(axis=0)).ravel()
     centres[np.abs(centres) < 1] = 0
-    scaled -= sparse.csr_matrix(np.ones((X.shape[0], 1))) @ sparse.csr_matrix(centres)
+    if centres.any():
+        scaled -= sparse.csr_matrix(np.ones((X.shape[0], 1))) @ sparse.csr_matrix(centres)
     return scaled, factors, centres
 
 

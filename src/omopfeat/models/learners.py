@@ -1,6 +1,6 @@
 """Each kind of model: how its estimator is fitted, and turned into steps of plain numbers.
 
-A new model is a `Learner` with an entry in `LEARNERS`, and its settings in `study.learners`.
+A new model is a `Learner` in `LEARNERS`, under the name that `study.learners.MODELS` gives it.
 """
 
 import json
@@ -16,6 +16,7 @@ from xgboost.callback import TrainingCallback
 
 from omopfeat.models import classical
 from omopfeat.models.adtree import ADTreeLearner
+from omopfeat.models.boosting import boost
 from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.estimators import Forest, Lasso
 from omopfeat.models.learner import Learner, Settings
@@ -33,7 +34,11 @@ class LassoLearner(Learner):
         if settings["penalty"] is not None:
             return [settings]
         largest = max(Lasso.largest_penalty(sample.X, sample.y), 1e-6)
-        return [{"penalty": largest * 0.7**step} for step in range(1, 20)]
+        # Chance alone gives a feature a weight at about this penalty, and the best one is near it.
+        # With many rows it lies far down the path, so the way there takes longer steps.
+        noise = sample.y.var() / np.sqrt(sample.fewest)
+        path = [largest * 0.7**step for step in range(1, 20)]
+        return [{"penalty": each} for n, each in enumerate(path) if each < 8 * noise or n % 3 == 0]
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
         lasso = Lasso(**settings, random_state=seed).fit(sample.X, sample.y)
@@ -64,8 +69,14 @@ class ForestLearner(Learner):
 class BoostingLearner(Learner):
     grid: ClassVar = {"max_depth": [2, 3, 5], "n_estimators": [100, 300]}
 
+    def estimator(self, sample: Sample, settings: Settings, seed: int) -> Any:
+        its_own = {key: value for key, value in settings.items() if key != "max_draws"}
+        return GradientBoostingClassifier(**its_own, random_state=seed)
+
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
-        model = GradientBoostingClassifier(**settings, random_state=seed)
+        if settings["subsample"] * len(sample.y) > settings["max_draws"]:
+            return boost(sample.X, sample.y, seed, **settings)
+        model = self.estimator(sample, settings, seed)
         model.fit(sample.X, sample.y, monitor=lambda *_: check_stop())
         trees = [_nodes(tree.tree_, model.learning_rate) for tree in model.estimators_[:, 0]]
         prior = float(special.logit(sample.y.mean()))

@@ -4,6 +4,7 @@
 A new selection or transformation is a function from `Sample` to `Sample`, called from there.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from omopfeat.discovery.prediction import choose_columns
-from omopfeat.evaluation.splits import Outcome, Positions
+from omopfeat.evaluation.splits import Flags, Outcome, Positions
 from omopfeat.evaluation.univariate import people_with
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.inputs import Inputs, demographic, in_set, kinds
@@ -26,6 +27,7 @@ from omopfeat.study.training import Training, Values
 # Some of these pools are limited for the whole process, and others for each thread.
 NATIVE_THREADS = ThreadpoolController()
 MIN_CELL_COUNT = 5
+_MOST_COMPARED = 3000  # rows among which SMOTE finds neighbours, comparing each with every other
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,21 @@ def _smote(sample: Sample, training: Training) -> Sample:
     if sample.fewest < 2:
         return sample
     smote = SMOTE(k_neighbors=min(5, sample.fewest - 1), random_state=training.seed)
-    X, y = smote.fit_resample(sample.X, sample.y)
-    X = sparse.csr_matrix(X, dtype=np.float32)
+    Xs, ys = [sample.X], [sample.y]
+    for rows in _parts(sample.y, training.seed):
+        X, y = smote.fit_resample(sample.X[rows], sample.y[rows])
+        Xs.append(X[len(rows) :])
+        ys.append(y[len(rows) :])
+    X = sparse.vstack([sparse.csr_matrix(each, dtype=np.float32) for each in Xs], format="csr")
+    y = np.concatenate(ys)
     X.sort_indices()
     _, groups = np.unique(sample.groups, return_inverse=True)
     groups = np.append(groups, np.arange(len(groups), len(y)))
     return replace(sample, X=X, y=y, groups=groups)
+
+
+def _parts(y: Flags, seed: int) -> list[Positions]:
+    """The rows in random parts, with the same mix of classes and few enough of the smaller one."""
+    count = math.ceil(np.bincount(y).min() / _MOST_COMPARED)
+    line = np.lexsort((np.random.default_rng(seed).permutation(len(y)), y))
+    return [np.sort(line[part::count]) for part in range(count)]

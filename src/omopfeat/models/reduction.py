@@ -64,8 +64,9 @@ def project(sample: Sample, rule: Reduction, training: Training) -> Sample:
     """Replace the features with the leading components of their standardised values."""
     rows, features = sample.X.shape
     count = min(rule.top or features, features, rows - 1)
-    # ARPACK never forms the covariance, but pays off only for a small part of the spectrum.
-    few = 4 * count < min(rows, features)
+    # ARPACK never forms the covariance, but it reads every row hundreds of times. That pays off
+    # only for a small part of the spectrum, and not where the rows far outnumber the features.
+    few = 4 * count < min(rows, features) and rows < max(10 * features, features**2 / 100)
     # Every fold holds its components at once, and a fit copies them at up to 16 bytes a value.
     cells = 5 * rows * count + 4 * features * count + (0 if few else 3 * min(rows, features) ** 2)
     require_memory(

@@ -4,6 +4,7 @@ import datetime
 import os
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ import pandas as pd
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
+from omopfeat.evaluation.metrics import METHOD
 from omopfeat.features.notes.plan import words_notice
+from omopfeat.files.private import private_file
 from omopfeat.findings import Finding
-from omopfeat.models.comparison import Comparison, compare
+from omopfeat.models.comparison import compare
 from omopfeat.models.training import require_models
 from omopfeat.progress import step
 from omopfeat.report.notebook import ShownRun
@@ -26,8 +29,8 @@ from omopfeat.workflows.cohort import design_findings, read_cohort
 from omopfeat.workflows.design import hold_out, tag_metrics
 from omopfeat.workflows.extract import extract
 from omopfeat.workflows.model import package
-from omopfeat.workflows.output import output_folder
-from omopfeat.workflows.run_files import write_run
+from omopfeat.workflows.output import output_folder, write_csv
+from omopfeat.workflows.report import write_report
 
 
 def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None = None) -> ShownRun:
@@ -38,6 +41,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     if study.label_kind is None:
         raise InputError("The study has no [label], so there is nothing to learn. Add one.")
     require_models(study.training)
+    _ = warehouse.results  # refuses at once if there is nowhere to store a run
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
         cohort, held_out = hold_out(study, read_cohort(cdm, study))
@@ -65,6 +69,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     learned = np.isin(cohort.rows.index, held_out.train)
     sides = np.select([held_out.test, learned], ["test", "cv"], "unused")
     entries = _entries(cohort.rows).assign(split=sides)
+    predictions = compared.predictions.join(cohort.rows[KEY], on="row")
     tables = data.learned.for_model(compared.chosen.columns)
     findings = [*design_findings(study), *cdm.findings, *compared.findings]
     if notice := words_notice(compared.chosen.columns, study.min_cell_count):
@@ -81,14 +86,14 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         metrics=metrics,
         differences=differences.assign(circular=differences["baseline"].isin(circular)),
         curves=compared.curves,
-        predictions=_predictions(compared, cohort.rows),
+        predictions=predictions[[*METHOD, *KEY, "split", "probability"]],
         importances=compared.importances,
         model_file=package(compared.chosen, study, warehouse, metrics, provenance, **tables),
     )
     with step("Storing the results"):
         result = replace(result, run_id=store_run(warehouse, result))
     if folder:
-        write_run(result, folder)
+        _write_files(result, folder)
     return ShownRun.of(result)
 
 
@@ -105,10 +110,9 @@ def provenance_of(versions: dict[str, str | None]) -> dict[str, Any]:
     return {"created_at": now.isoformat(), "omopfeat_version": version("omopfeat"), **versions}
 
 
-def _predictions(compared: Comparison, rows: pd.DataFrame) -> pd.DataFrame:
-    """Every model's test predictions, and the chosen one's out-of-fold predictions too."""
-    key = ["method", "window", "variant"]
-    every, chosen = compared.predictions, compared.chosen
-    is_chosen = (every[key] == [chosen.method, chosen.window, chosen.variant]).all(axis="columns")
-    kept = every[is_chosen | (every["split"] == "test")].join(rows[KEY], on="row")
-    return kept[[*key, *KEY, "split", "probability"]].reset_index(drop=True)
+def _write_files(result: Run, folder: Path) -> None:
+    write_csv(result.metrics, folder / "metrics.csv")
+    write_csv(result.flags, folder / "baselines.csv")
+    with private_file(folder / "model.omopfeat") as draft:
+        draft.write_bytes(result.model_file)
+    write_report(result, folder)

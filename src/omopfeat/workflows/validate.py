@@ -11,7 +11,7 @@ from scipy import special
 from omopfeat.cohorts.entries import KEY
 from omopfeat.cohorts.rules import flag_baselines
 from omopfeat.errors import InputError
-from omopfeat.evaluation.metrics import Prediction, metrics_table, rules
+from omopfeat.evaluation.metrics import METHOD, Prediction, metrics_table, rules
 from omopfeat.evaluation.splits import Floats, Outcome, split
 from omopfeat.evaluation.thresholds import choose_threshold
 from omopfeat.files.private import private_file
@@ -108,7 +108,7 @@ def validate(
         metrics = pd.concat([metrics, recalibrated.metrics], ignore_index=True)
 
     saved = loaded.file.metrics.reindex(columns=metrics.columns)
-    is_own = (saved[["method", "window", "variant", "split"]] == [*key, "test"]).all(axis="columns")
+    is_own = (saved[[*METHOD, "split"]] == [*key, "test"]).all(axis="columns")
     result = Validation(
         tag_metrics(metrics, study, cohort),
         saved[is_own].reset_index(drop=True),

@@ -1,6 +1,5 @@
 """The temporal CNN as a scikit-learn estimator."""
 
-from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats
+from omopfeat.extras import require_extra
 from omopfeat.models.cnn.codes import lay_out
 from omopfeat.models.cnn.importance import auroc_losses
 from omopfeat.study.cnn import CNNSettings
@@ -22,11 +22,7 @@ _BATCH = 4096  # rows
 
 def require_torch(device: str) -> None:
     """Refuse at once if PyTorch, or the GPU that is asked for, is missing."""
-    if find_spec("torch") is None:
-        raise InputError(
-            'Training the CNN needs PyTorch, which is not installed. Run pip install ".[torch]" '
-            "in omopfeat's folder."
-        )
+    require_extra("torch", "Training the CNN")
     from omopfeat.models.cnn.network import require_device
 
     require_device(device)

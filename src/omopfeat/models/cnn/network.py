@@ -128,7 +128,6 @@ def train(
     settings: CNNSettings,
 ) -> int:
     """Learn from `rows`, stopping early on `held_out`. Return the epoch whose weights are kept."""
-    require_device(settings.device)
     with _one_thread():
         if settings.start == "smooth":
             network.output_offsets.data[1] = special.logit(y[rows].mean())
