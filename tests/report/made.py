@@ -1,5 +1,7 @@
 """Runs made from scores that a test sets by hand, and a reader of their reports."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 from bs4 import BeautifulSoup
@@ -91,6 +93,16 @@ def make_run(rows, methods=("lasso",), baseline="icd", circular=False, settings=
 
 def report(run, least=None):
     return BeautifulSoup(page(view_of(run, least)), "html.parser")
+
+
+def without_plots():
+    """Drawing is most of a report's time."""
+    return patch("omopfeat.report.page.svg", lambda panel: "")
+
+
+@without_plots()
+def text_of(run):
+    return report(run)
 
 
 def summary(run):

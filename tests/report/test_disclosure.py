@@ -4,14 +4,21 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from omopfeat.cohorts.gold import RESERVED, Step, joined
 from omopfeat.findings import Finding
 from omopfeat.report import bands, groups, listings
+from omopfeat.report.disclosure import Disclosure
 from omopfeat.report.page import view_of
 from tests.report.made import TRAINING, contest, make_run, people, report, rows_of, summary
 
 FOUND, MISSED = {"label": True, "probability": 0.9}, {"label": True}
+
+
+def attrition(steps):
+    return listings.attrition_table(pd.DataFrame(steps, columns=Step._fields), Disclosure(5)).rows
 
 
 def random_rows(seed):
@@ -141,9 +148,8 @@ def test_attrition_does_not_restate_a_total_that_it_hides():
         ("Cases and their controls", 0, 1501),
         ("No note", 1, 1500),
     ]
-    table = listings.attrition_table(view_of(make_run(contest(80, 50), steps=steps)))
     expected = ["over 8,999", "over 1,500", "about 300", "over 1,500", "1,500"]
-    assert [row.cells[1] for row in table.rows] == expected
+    assert [row.cells[1] for row in attrition(steps)] == expected
 
 
 @pytest.mark.parametrize(
@@ -157,13 +163,9 @@ def test_attrition_does_not_restate_a_total_that_it_hides():
     ],
 )
 def test_those_set_aside_do_not_give_away_the_gold_cohort(gold_steps, people_in_cdm, set_aside):
-    steps = [
-        ("People", 0, 1500),
-        ("In the gold cohort", 375, 1125),
-        *((f"Gold: step {n}", *step) for n, step in enumerate(gold_steps)),
-        ("Training and gold entries together", 0, 1125 + gold_steps[-1][1]),
-    ]
-    rows = listings.attrition_table(view_of(make_run(contest(80, 50), steps=steps))).rows
+    own = [("People", 0, 1500), (RESERVED, 375, 1125)]
+    steps = joined(own, [("Step", *step) for step in gold_steps], 1125 + gold_steps[-1][1])
+    rows = attrition(steps)
     assert [row.cells for row in rows[:2]] == [["", people_in_cdm], [set_aside, "1,125"]]
     assert len(rows) == len(steps) - 1
 

@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup
 
 import omopfeat
 from tests.cdm import event, make_study, write_tables
-from tests.report.made import contest, make_run, report, rows_of
+from tests.report.made import contest, make_run, rows_of, text_of, without_plots
 
 
 def with_lists(method, *rows, **settings):
@@ -31,7 +31,7 @@ def test_a_ranking_has_its_statistic_and_shares_and_hides_small_counts():
         ranked | {"name": "Rare", "cases_with": 4, "controls_with": 0},
         ranked | {"name": "Elsewhere", "window": "other"},
     )
-    found = {name: cells[1:] for name, cells in rows_of(report(run), "ranking").items()}
+    found = {name: cells[1:] for name, cells in rows_of(text_of(run), "ranking").items()}
     assert found == {"Common": ["6.79", "50%", "25%"], "Few controls": ["hidden", "50%", "hidden"]}
 
 
@@ -47,7 +47,7 @@ def test_a_cnns_codes_have_losses_and_odds_ratios_and_hide_small_counts():
         code | {"name": "grid:b", "method": "odds_ratio", "domain": "drug", "auroc_loss": np.nan},
         {"name": "7", "method": "chi2", "variant": "best", "cases_with": 82},
     )
-    page = report(run)
+    page = text_of(run)
     assert rows_of(page, "codes") == {
         "Condition": [],
         "grid:a": ["0.0252", "6.00", "40%", "10%"],
@@ -67,7 +67,7 @@ def test_the_mean_leaves_out_the_vote_and_models_with_no_features():
     run = make_run(contest(80, 50), ["lasso", "rf", "xgb", "vote"], settings=windows)
     run.models.loc[run.models["method"] == "rf", "features"] = 0
     run.metrics.loc[run.metrics["method"].isin(["rf", "vote"]), "value"] = 0.5
-    count, _, auroc = rows_of(report(run), "averages")["a"]
+    count, _, auroc = rows_of(text_of(run), "averages")["a"]
     assert (count, auroc) == ("2", "0.90")
 
 
@@ -82,7 +82,7 @@ def test_training_and_gold_labels_are_told_apart_and_never_added(tmp_path):
         f"FROM {make_study().cohort.table} WHERE person_id <= 77"
     )
     study = make_study(**settings, gold={"cohort": {"sql": sql}, "label": {"column": "truth"}})
-    with write_tables(tmp_path / "site.duckdb", events, cohort) as warehouse:
+    with write_tables(tmp_path / "site.duckdb", events, cohort) as warehouse, without_plots():
         omopfeat.run(study, warehouse, tmp_path)
     page = BeautifulSoup((tmp_path / "report.html").read_text("utf-8"), "html.parser")
     assert list(rows_of(page, "attrition").values()) == [
@@ -101,6 +101,6 @@ def test_training_and_gold_labels_are_told_apart_and_never_added(tmp_path):
 def test_the_methods_say_how_controls_were_dated_and_who_was_eligible():
     cohort = {"cases": "x", "age": [20, 90], "controls": {"index_date": "last_visit"}}
     run = make_run(contest(80, 50), settings={"cohort": cohort, "label": None})
-    text = report(run).select_one("#methods p").text
+    text = text_of(run).select_one("#methods p").text
     for words in ("their last visit", "an age of 20 to 90", "each matched set whole"):
         assert words in text

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -17,7 +18,17 @@ from omopfeat.report.page import view_of
 from tests.cdm import event, make_study, write_tables
 from tests.conftest import require
 from tests.pages import blocks, cli, run_commands
-from tests.report.made import TRAINING, contest, make_run, people, report, rows_of, summary
+from tests.report.made import (
+    TRAINING,
+    contest,
+    make_run,
+    people,
+    report,
+    rows_of,
+    summary,
+    text_of,
+    without_plots,
+)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +89,7 @@ def test_cautions_appear_only_where_they_apply():
 
 def test_a_model_that_may_be_chance_is_called_so_on_the_first_screen():
     words = "not clearly better than chance"
-    assert words in report(make_run(contest(1, 40))).select_one("#verdict").text
+    assert words in text_of(make_run(contest(1, 40))).select_one("#verdict").text
     assert words not in summary(make_run(contest(90, 40))).text
 
 
@@ -151,9 +162,10 @@ def test_a_run_writes_the_report_that_the_command_draws_again(tmp_path, monkeypa
     events = [event("condition", n, 11) for n in range(1, 181) if n % 3 == 0 or n % 2 == 0]
     training = {"models": ["lasso"], "bootstraps": 20, "folds": 2} | training
     study = make_study(label={"column": "label"}, training=training)
-    with write_tables(tmp_path / "site.duckdb", events, cohort) as warehouse:
-        omopfeat.run(study, warehouse, "first")
-    run_commands("report.md")
+    with without_plots() if "test_folds" in training else nullcontext():
+        with write_tables(tmp_path / "site.duckdb", events, cohort) as warehouse:
+            omopfeat.run(study, warehouse, "first")
+        run_commands("report.md")
     first = (tmp_path / "first" / "report.html").read_text("utf-8")
     assert (tmp_path / "report.html").read_text("utf-8") == first
     assert "Counts from 1 to 4 " in first

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD, METRICS, rates
 from omopfeat.evaluation.splits import Flags, Floats, Outcome
@@ -11,7 +12,6 @@ from omopfeat.study.section import suggest
 
 SHUFFLES = 9999
 MAX_SHUFFLES = 10_000_000
-_ENTRY = ["person_id", "index_date"]
 _CELLS_AT_ONCE = 4_000_000  # groups by shuffles
 
 
@@ -47,12 +47,11 @@ def randomisation_test(
             rows = rows[rows["probability"] >= models["threshold"].iloc[at]]
         else:
             rows = flags[(flags["baseline"] == key["method"]) & (flags["window"] == key["window"])]
-        found = tested[_ENTRY].merge(rows[_ENTRY], how="left", indicator=True)
+        found = tested[KEY].merge(rows[KEY], how="left", indicator=True)
         return labels[at], np.asarray(found["_merge"] == "both")
 
     (name, ours), (other, theirs) = flagged(first), flagged(second)
-    outcome = Outcome(tested["label"].to_numpy(bool), _groups(tested), tested["weight"].to_numpy())
-    table = shuffle_test(outcome, ours, theirs, shuffles, seed)
+    table = shuffle_test(Outcome.of(tested), ours, theirs, shuffles, seed)
     return table.assign(first_method=name, second_method=other)
 
 
@@ -108,13 +107,3 @@ def _find(name: str, labels: list[str]) -> int:
         choices = ", ".join(labels[n] for n in found)
         raise InputError(f"{name!r} names several methods. Choose from: {choices}.")
     return found[0]
-
-
-def _groups(entries: pd.DataFrame) -> np.ndarray:
-    """People, joined where they share a matched set."""
-    person = pd.factorize(entries["person_id"], sort=True)[0]
-    matched = pd.factorize(entries["matched_set"], sort=True)[0]
-    size, inside = 2 * len(entries), matched >= 0
-    ends = (person[inside], len(entries) + matched[inside])
-    links = sparse.coo_matrix((np.ones(inside.sum()), ends), (size, size))
-    return np.asarray(sparse.csgraph.connected_components(links, directed=False)[1][person])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from omopfeat.errors import InputError
@@ -21,6 +22,16 @@ class Outcome:
     y: Flags
     groups: NDArray[np.int64]
     weights: Floats | None = None
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Outcome":
+        """From entries with a `label`. A `matched_set` has the id of its case, and a `weight`."""
+        y, people = rows["label"].to_numpy(bool), rows["person_id"]
+        if "matched_set" not in rows:
+            return cls(y, people.to_numpy(np.int64))
+        groups = rows["matched_set"].fillna(people).to_numpy(np.int64)
+        weights = rows["weight"].to_numpy(np.float64)
+        return cls(y, groups, None if (weights == 1).all() else weights)
 
     def __getitem__(self, rows: Flags | Positions) -> "Outcome":
         weights = None if self.weights is None else self.weights[rows]

@@ -7,8 +7,6 @@ of the weakest table that fits them.
 
 import re
 from functools import partial
-from types import SimpleNamespace
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -19,15 +17,13 @@ from omopfeat.report import listings
 from omopfeat.report.disclosure import HIDDEN, Disclosure
 from omopfeat.report.figures import svg
 from omopfeat.report.page import TEMPLATES
-from omopfeat.report.plots import GREY
+from omopfeat.report.plots import BLUE, GREY
 from omopfeat.report.table import Cell, Row, Table, estimate, number
-from omopfeat.report.view import View
 from omopfeat.results.discoveries import Discovered
 
 TOP = 20
 LABELLED = 5
 MOST_POINTS = 1500
-_BLUE = "#0072b2"
 _MODELS = {"logistic": "Logistic regression", "naive_bayes": "Naive Bayes", "adtree": "ADTree"}
 
 
@@ -44,8 +40,6 @@ def page(found: Discovered) -> str:
         for rows, kind, title in ((phrases, "ngram", "Phrases"), (codes, "code", "Codes"))
         if len(rows)
     ]
-    # These two listings read only what a discovery has in common with a run.
-    view = cast(View, SimpleNamespace(run=found, rule=rule, entries=range(found.people)))
     return TEMPLATES.get_template("discovery.html").render(
         found=found,
         settings=found.study.discovery,
@@ -55,8 +49,8 @@ def page(found: Discovered) -> str:
         volcanoes=volcanoes,
         tables={kind: _table(rows, kind, found) for kind, rows in listed.items() if len(rows)},
         prediction=_prediction(found.prediction) if _totals(found).min() >= rule.least else None,
-        attrition=listings.attrition_table(view),
-        findings=listings.findings(view),
+        attrition=listings.attrition_table(found.attrition, rule),
+        findings=listings.findings(found.findings, found.study, rule),
     )
 
 
@@ -168,7 +162,7 @@ def _power(log10_p: float) -> str:
 def _volcano(rows: pd.DataFrame, labelled: pd.Index, title: str, numeric: bool, ax: Axes) -> None:
     drawn = rows.head(MOST_POINTS)
     for (kind, exact, passes), own in drawn.groupby(["kind", "exact", "passes_fwer"]):
-        colour = _BLUE if passes else GREY
+        colour = BLUE if passes else GREY
         ax.scatter(
             own["effect"],
             -own["log10_p"],

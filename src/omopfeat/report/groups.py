@@ -90,12 +90,8 @@ def _measured(view: View, scored: pd.DataFrame, groups: pd.Categorical) -> list[
 
 def _intervals(view: View, rows: pd.DataFrame) -> dict[str, Interval]:
     training = view.run.study.training
-    groups = rows["matched_set"] if rows["matched_set"].notna().all() else rows["person_id"]
-    outcome = Outcome(
-        rows["label"].to_numpy(bool), groups.to_numpy("int64"), rows["weight"].to_numpy()
-    )
     prediction = Prediction(rows["probability"].to_numpy(), view.threshold(view.chosen))
-    found = measure(outcome, {"": prediction}, training.bootstraps, training.seed)[""]
+    found = measure(Outcome.of(rows), {"": prediction}, training.bootstraps, training.seed)[""]
     return {metric: (value, low, high) for metric, value, low, high in found.intervals()}
 
 

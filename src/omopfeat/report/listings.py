@@ -3,26 +3,18 @@
 import re
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from omopfeat.cohorts.gold import RESERVED, Step, parted
 from omopfeat.findings import Finding
 from omopfeat.report.disclosure import HIDDEN, Disclosure
 from omopfeat.report.table import Cell, Row, Table, estimate, number
 from omopfeat.report.view import METRIC_NAMES, View, variant_name
+from omopfeat.study import Study
 
 _SOURCE = re.compile(r"\b([Rr]ows in) .*", re.DOTALL)
-# The reasons that join a study's own cohort to [gold], as the cohort's workflow words them.
-_RESERVED = "In the gold cohort"
-_GOLD = ("Entries in the gold cohort", "Gold: ")
-_BOTH = "Training and gold entries together"
-
-
-class _Step(NamedTuple):
-    reason: str
-    removed: int
-    remaining: int
 
 
 def metrics_table(view: View) -> Table:
@@ -59,18 +51,13 @@ def averages_table(view: View) -> Table | None:
     return Table(["Window and variant", "Methods", "Mean AUPRC", "Mean AUROC"], rows)
 
 
-def attrition_table(view: View) -> Table:
+def attrition_table(attrition: pd.DataFrame, rule: Disclosure) -> Table:
     """The study's own cohort, and then the gold one. Their sum is not shown."""
-    rule, own, gold = view.rule, list[_Step](), list[_Step]()
-    for step in map(_Step._make, view.run.attrition[list(_Step._fields)].itertuples(index=False)):
-        if step.reason.startswith(_GOLD):
-            gold.append(step)
-        elif not (gold and step.reason.startswith((_BOTH, _RESERVED))):
-            own.append(step)
+    own, gold = parted(map(Step._make, attrition[list(Step._fields)].itertuples(index=False)))
 
-    def tells_of_gold(step: _Step) -> bool:
+    def tells_of_gold(step: Step) -> bool:
         """Those set aside are the gold cohort again, so their number would undo its bounds."""
-        return step.reason == _RESERVED and any(
+        return step.reason == RESERVED and any(
             rule.small(count)
             for each in gold
             for count in (each.removed, each.remaining, abs(each.remaining - step.removed))
@@ -80,7 +67,7 @@ def attrition_table(view: View) -> Table:
     return Table(["Step", "Left out", "Remaining"], rows)
 
 
-def _funnel(rule: Disclosure, steps: list[_Step], secret: list[_Step]) -> list[Row]:
+def _funnel(rule: Disclosure, steps: list[Step], secret: list[Step]) -> list[Row]:
     """Before a small or secret step, what remained is only a bound that the later rows imply."""
     bounds: dict[int, int] = {}
     for before, step in reversed(list(pairwise(steps))):
@@ -94,7 +81,7 @@ def _funnel(rule: Disclosure, steps: list[_Step], secret: list[_Step]) -> list[R
     totals = {step.remaining for step in steps if step.removed or step is steps[-1]}
     totals |= {step.remaining + step.removed for step in steps if step.removed}
 
-    def removed(step: _Step) -> str:
+    def removed(step: Step) -> str:
         return HIDDEN if step in secret else rule.count(step.removed) if step.removed else ""
 
     def remaining(count: int) -> str:
@@ -111,9 +98,8 @@ def _funnel(rule: Disclosure, steps: list[_Step], secret: list[_Step]) -> list[R
     ]
 
 
-def findings(view: View) -> list[Finding]:
-    """The run's findings, warnings first, without exact counts or the names of files."""
-    study = view.run.study
+def findings(found: list[Finding], study: Study, rule: Disclosure) -> list[Finding]:
+    """Warnings first, without exact counts or the names of files."""
     files = {
         "The cohort file": study.cohort.file,
         "The gold cohort's file": study.gold and study.gold.cohort.file,
@@ -121,10 +107,10 @@ def findings(view: View) -> list[Finding]:
         "The tagger's file": study.notes.tagger,
     }
     cleaned = []
-    for finding in sorted(view.run.findings, key=lambda each: each.level != "warning"):
+    for finding in sorted(found, key=lambda each: each.level != "warning"):
         message = finding.message
         if finding.count is not None:
-            message = message.replace("{count}", view.rule.about(finding.count))
+            message = message.replace("{count}", rule.about(finding.count))
         for name, path in files.items():
             if isinstance(path, Path):
                 message = message.replace(str(path), name).replace(path.name, name)

@@ -38,7 +38,7 @@ def page(view: View) -> str:
         usual_variant=variant_name(plots.usual_variant(view)),
         thresholds=bands.threshold_table(bands.points(view, view.chosen)),
         averages=listings.averages_table(view),
-        attrition=listings.attrition_table(view),
+        attrition=listings.attrition_table(view.run.attrition, view.rule),
         characteristics=groups.characteristics(view),
         subgroups=groups.performance(view),
         methods=methods.paragraph(view),
@@ -58,5 +58,5 @@ def _summary(view: View) -> dict[str, Any]:
         "measured_on": methods.measured_on(view),
         "metrics": listings.metrics_table(view),
         **predictors.tables(view),
-        "findings": listings.findings(view),
+        "findings": listings.findings(view.run.findings, view.run.study, view.rule),
     }

@@ -20,9 +20,9 @@ Panel = Callable[[Axes], None]
 
 MOST_PANELS = 11
 LONG_SEGMENT = 0.15
-INK, GREY = "#1c2733", "#8592a0"
+INK, GREY, BLUE = "#1c2733", "#8592a0", "#0072b2"
 # Okabe and Ito's palette, which holds up in colour blindness. Markers tell methods apart in print.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f6bb3")
+_COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f6bb3")
 _MARKERS = "os^vP<>ph"
 _BASELINE_MARKERS = "DXd+x"
 
@@ -33,7 +33,7 @@ def differences(view: View) -> list[Panel]:
 
     def draw(ax: Axes) -> None:
         gains = [view.difference(baseline, metric) for metric in COMPARED]
-        _dots(ax, range(len(gains)), gains, {"color": _COLOURS[0], "marker": "o"}, size=8)
+        _dots(ax, range(len(gains)), gains, {"color": BLUE, "marker": "o"}, size=8)
         reach = 1.15 * np.nanmax([0.05, *np.abs(gains).flat])
         ax.axvline(0, color=INK, linewidth=1)
         ax.set(xlim=(-reach, reach), xlabel="← query is better  |  model is better →")
@@ -74,7 +74,7 @@ def roc(view: View) -> list[Panel]:
     def draw(ax: Axes) -> None:
         ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
         auroc = f"True AUROC {number(view.metric(view.chosen, 'auroc')[0])}"
-        _coarse(ax, 1 - curve["specificity"], curve["recall"], _COLOURS[0], auroc)
+        _coarse(ax, 1 - curve["specificity"], curve["recall"], BLUE, auroc)
         for key in filter(None, [view.chosen, rival(view)]):
             point = 1 - view.metric(key, "specificity")[0], view.metric(key, "recall")[0]
             chosen = key == view.chosen
@@ -91,7 +91,7 @@ def calibration(view: View) -> list[Panel]:
     def draw(ax: Axes) -> None:
         shares = bands.calibration(curve)
         ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
-        ax.plot(shares["predicted"], shares["observed"], "o-", color=_COLOURS[0], clip_on=False)
+        ax.plot(shares["predicted"], shares["observed"], "o-", color=BLUE, clip_on=False)
         top = min(1, 1.2 * shares.max(axis=None))
         _square(ax, "Mean predicted probability", "Share who are cases", "Calibration", top)
 

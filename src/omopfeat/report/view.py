@@ -12,6 +12,7 @@ from omopfeat.evaluation.metrics import INTERVAL, METHOD, Method
 from omopfeat.report.disclosure import Disclosure, People
 from omopfeat.results.runs import Run
 from omopfeat.study import LABEL_RULE
+from omopfeat.study.learners import TITLES
 
 Interval = tuple[float, float, float]
 SPLIT = "test"
@@ -26,20 +27,6 @@ METRIC_NAMES = {
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "brier": "Brier",
-}
-_METHOD_NAMES = {
-    "lasso": "LASSO",
-    "rf": "Random forest",
-    "gbm": "Gradient boosting",
-    "xgb": "XGBoost",
-    "logistic": "Logistic regression",
-    "linear_svm": "Linear SVM",
-    "rbf_svm": "Kernel SVM",
-    "complement_nb": "Complement naive Bayes",
-    "bernoulli_nb": "Bernoulli naive Bayes",
-    "gaussian_nb": "Gaussian naive Bayes",
-    "cnn": "CNN",
-    "vote": "Vote",
 }
 _VARIANT_NAMES = {"plain": "Plain", "smote": "SMOTE", "pca": "PCA"}
 
@@ -131,7 +118,7 @@ class View:
         """A model's or a baseline's name. A circular baseline says so."""
         if method in self.run.study.baselines:
             return self.query(method) + " (circular)" * (method in self.circular)
-        name = _METHOD_NAMES.get(method, method)
+        name = TITLES.get(method, method)
         return name if variant == "plain" else f"{name}, {variant_name(variant)}"
 
     def query(self, baseline: str) -> str:
