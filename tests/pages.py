@@ -24,13 +24,14 @@ def cli(*arguments, env=None, exit_code=0):
     return result
 
 
-def run_commands(page, replace=None):
-    """Run a page's `sh` blocks in the current folder, and return (command, output) pairs.
+def run_commands(page, replace=None, block=None):
+    """Run a page's `sh` blocks, or one `block`, here, and return (command, output) pairs.
 
     The blocks may hold `export` and `omopfeat` lines alone. `replace` swaps the page's
     placeholders, such as a host or a folder, for real ones.
     """
-    text = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    found = blocks(page, "sh")
+    text = ("".join(found) if block is None else found[block]).replace("\\\n", " ")
     for placeholder, value in (replace or {}).items():
         assert placeholder in text, f"{page} no longer has {placeholder}"
         text = text.replace(placeholder, str(value))

@@ -4,6 +4,7 @@ from .results.discoveries import read_discovery as read_discovery
 from .results.runs import runs as runs
 from .results.schema import migrate as migrate
 from .study import Study as Study
+from .warehouse import Warehouse as Warehouse
 from .warehouse import connect as connect
 from .workflows.anchors import suggest_anchors as suggest_anchors
 from .workflows.baseline import baseline as baseline
@@ -22,8 +23,8 @@ from .workflows.notes import train_tagger as train_tagger
 from .workflows.publications import publications as publications
 from .workflows.publications import rollback as rollback
 from .workflows.report import write_report as write_report
-from .workflows.review import review_export as review_export
-from .workflows.review import review_import as review_import
+from .workflows.review import export_review as export_review
+from .workflows.review import import_review as import_review
 from .workflows.rule_evaluation import evaluate_rule as evaluate_rule
 from .workflows.run import run as run
 from .workflows.runs import read_run as read_run

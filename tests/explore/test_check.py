@@ -57,7 +57,7 @@ def test_what_would_stop_a_run_is_named(clinic):
 def test_the_commands_print_text_and_json(db, tmp_path):
     write_tables(db, [event("condition", p, 10 + p % 2, source="X1") for p in range(12)])
     study = tmp_path / "s.toml"
-    assert json.loads(cli("init", study, "--db", db, "--json").stdout)["cases"] == 6
+    assert json.loads(cli("init", "--out", study, "--db", db, "--json").stdout)["cases"] == 6
     assert "12 entries, 6 of them cases" in cli("check", study, "--db", db).stdout
     assert json.loads(cli("check", study, "--db", db, "--json").stdout)["study"]["cases"] == 6
     assert "source value" in cli("concepts", "x1", "--db", db).stdout

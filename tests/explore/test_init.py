@@ -56,7 +56,7 @@ def test_a_large_cdm_gives_a_sample_that_one_line_undoes(clinic, path, monkeypat
     lines = path.read_text().splitlines(keepends=True)
     path.write_text("".join(line for line in lines if "delete this line" not in line))
     assert omopfeat.check(clinic, omopfeat.Study.from_file(path)).study.entries == 28
-    assert omopfeat.init(clinic, path, replace=True, everyone=True).entries == 28
+    assert omopfeat.init(clinic, path, replace=True, exact=True).entries == 28
 
 
 def test_a_file_named_like_its_schema_works(tmp_path, path):

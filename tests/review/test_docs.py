@@ -17,16 +17,13 @@ def test_both_pages_run_with_simulated_verdicts(tmp_path, monkeypatch):
     assert ASSUMPTION in output and re.search(r"sensitivity +0\.\d+ +0\.\d+ to 0\.\d+", output)
 
     [labelled] = pages.blocks("chart-review.md", "toml")
-    export, import_ = pages.blocks("chart-review.md", "sh")
-    monkeypatch.setattr(pages, "blocks", lambda *_: [export])
-    pages.run_commands("chart-review.md")
+    pages.run_commands("chart-review.md", block=0)
     book = openpyxl.load_workbook("charts.xlsx")
     column = [cell.value for cell in book.active[1]].index("verdict")
     for number, row in enumerate(book.active.iter_rows(min_row=2)):
         row[column].value = "yes" if number < 30 else "no"
     book.save("charts.xlsx")
-    monkeypatch.setattr(pages, "blocks", lambda *_: [import_])
-    [(_, output)] = pages.run_commands("chart-review.md")
+    [(_, output)] = pages.run_commands("chart-review.md", block=1)
     assert re.search(r"recall +0\.\d+ +0\.\d+ to 0\.\d+", output)
 
     again = omopfeat.Study.from_dict(tomllib.loads(study) | tomllib.loads(labelled))

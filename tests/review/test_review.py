@@ -36,7 +36,7 @@ def judged(site, rows, words=("no", "yes")):
 @pytest.fixture(scope="module")
 def exported(site, tmp_path_factory):
     path = tmp_path_factory.mktemp("review") / "sheet.csv"
-    result = omopfeat.review_export(1, site.warehouse, path, size=60)
+    result = omopfeat.export_review(1, site.warehouse, path, size=60)
     return result, path, judged(site, read(path))
 
 
@@ -44,14 +44,14 @@ def exported(site, tmp_path_factory):
 def importing(site, tmp_path):
     def run(*sheets, **options):
         paths = [save(tmp_path / f"{n}.csv", rows) for n, rows in enumerate(sheets)]
-        return omopfeat.review_import(paths, site.warehouse, **options)
+        return omopfeat.import_review(paths, site.warehouse, **options)
 
     return run
 
 
 def test_reviewing_everyone_in_a_workbook_gives_the_true_metrics(each_site, tmp_path):
     site, path = each_site, tmp_path / "all.xlsx"
-    omopfeat.review_export(1, site.warehouse, path, size=1000)
+    omopfeat.export_review(1, site.warehouse, path, size=1000)
     assert path.stat().st_mode & 0o777 == 0o600
     book = openpyxl.load_workbook(path)
     people, flagged = [], set()
@@ -65,7 +65,7 @@ def test_reviewing_everyone_in_a_workbook_gives_the_true_metrics(each_site, tmp_
     assert sorted(people) == sorted(set(site.people) - site.trained)
 
     cases = {person for person in people if site.cases[person]}
-    found = omopfeat.review_import(path, site.warehouse).metrics.set_index("metric")["value"]
+    found = omopfeat.import_review(path, site.warehouse).metrics.set_index("metric")["value"]
     assert found["precision"] == pytest.approx(len(cases & flagged) / len(flagged))
     assert found["recall"] == pytest.approx(len(cases & flagged) / len(cases))
 
@@ -95,7 +95,7 @@ def test_no_cell_of_a_csv_file_is_a_formula_or_a_bare_id(site, exported):
 
 def test_a_blinded_sheet_is_the_same_sample_with_nothing_of_the_model(site, exported, tmp_path):
     path = tmp_path / "blind.csv"
-    omopfeat.review_export(1, site.warehouse, path, size=60, blinded=True)
+    omopfeat.export_review(1, site.warehouse, path, size=60, blinded=True)
     rows = read(path)
     assert list(rows[0]) == [
         "item",
@@ -107,24 +107,24 @@ def test_a_blinded_sheet_is_the_same_sample_with_nothing_of_the_model(site, expo
     ]
     assert [row["person_id"] for row in rows] == [row["person_id"] for row in exported[2]]
     with pytest.raises(InputError, match="one at a time"):
-        omopfeat.review_import([path, exported[1]], site.warehouse)
+        omopfeat.import_review([path, exported[1]], site.warehouse)
 
 
 def test_unlabelled_people_alone_and_no_sheet_is_replaced_unasked(site, tmp_path):
     path = tmp_path / "sheet.csv"
     path.write_text("verdicts")
     with pytest.raises(InputError, match="may hold verdicts"):
-        omopfeat.review_export(1, site.warehouse, path)
+        omopfeat.export_review(1, site.warehouse, path)
     assert path.read_text() == "verdicts"
     options = {"size": 999, "unlabelled": True, "blinded": True, "replace": True}
-    sheet = omopfeat.review_export(1, site.warehouse, path, **options).sheet
+    sheet = omopfeat.export_review(1, site.warehouse, path, **options).sheet
     assert set(sheet["person_id"]) == set(site.people[400:])
 
 
 def test_with_test_folds_every_labelled_person_was_trained_on(site, tmp_path):
     study = make_study(STUDY.replace("test_fraction = 0.4", "test_folds = 2"))
     run = omopfeat.run(study, site.warehouse)
-    found = omopfeat.review_export(run.run_id, site.warehouse, tmp_path / "a.csv", size=999)
+    found = omopfeat.export_review(run.run_id, site.warehouse, tmp_path / "a.csv", size=999)
     assert set(found.sheet["person_id"]) == set(site.people[400:])
 
 
@@ -143,7 +143,7 @@ def test_a_sheet_that_a_spreadsheet_has_mangled_gives_the_same(
         for row in judged(site, rows, words)
     ]
     path = save(tmp_path / "saved.csv", [*mangled[::-1], *mangled[:5]], delimiter=";")
-    assert omopfeat.review_import(path, site.warehouse).metrics.equals(importing(rows).metrics)
+    assert omopfeat.import_review(path, site.warehouse).metrics.equals(importing(rows).metrics)
 
 
 def test_weights_follow_the_charts_that_were_judged(exported, importing):
@@ -205,7 +205,7 @@ def test_sheets_that_are_from_elsewhere_or_not_filled_in(site, exported, importi
     with pytest.raises(InputError, match="no review 999"):
         importing([row | {"item": "R999-01-000000"}])
     with pytest.raises(InputError, match="No row has the verdict"):
-        omopfeat.review_import(exported[1], site.warehouse)
+        omopfeat.import_review(exported[1], site.warehouse)
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.xlsx"])

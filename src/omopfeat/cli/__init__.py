@@ -1,51 +1,85 @@
 """The command line: options in, tables out.
 
-Commands import their workflows only when they run, which keeps `--help` quick.
+Commands reach their workflows through `omopfeat`, which imports each on first use. No module here
+imports pandas or Rich at its top, which keeps `--help` quick.
 """
 
-from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from omopfeat.cli import (
-    data,
-    discover,
-    explore,
-    labels,
-    load,
-    notes,
-    report,
-    review,
-    scoring,
-    study,
+from omopfeat.cli import data, demo, discover, explore, notes, review, runs, scoring, study
+from omopfeat.cli.command import Command, Group, add
+
+REVIEW = Group(
+    "Judge a model by chart review.",
+    {"export": review.export_review, "import": review.import_review},
 )
-from omopfeat.cli.command import Group, Output, command
+NOTES = Group(
+    "Annotate notes, and train an entity tagger.",
+    {"annotate": notes.annotate_notes, "train-tagger": notes.train_tagger},
+)
+SECTIONS: dict[str, dict[str, Command | Group]] = {
+    "The main path": {
+        "demo": demo.demo,
+        "load": data.load,
+        "check": explore.check,
+        "init": explore.init,
+        "run": study.run,
+        "score": scoring.score,
+    },
+    "Writing a study": {
+        "concepts": explore.concepts,
+        "keywords": explore.keywords,
+        "sql": study.sql,
+        "features": study.features,
+        "baseline": study.baseline,
+        "synth": data.synth,
+    },
+    "Stored runs": {
+        "runs": runs.runs,
+        "report": runs.report,
+        "compare": runs.compare,
+        "anchors": runs.anchors,
+        "migrate": data.migrate,
+    },
+    "Judging a phenotype": {
+        "validate": scoring.validate,
+        "review": REVIEW,
+        "evaluate-rule": review.evaluate_rule,
+    },
+    "Published cohorts": {
+        "publish-baseline": scoring.publish_baseline,
+        "publications": scoring.publications,
+        "rollback": scoring.rollback,
+    },
+    "Clinical text": {"notes": NOTES, "discover": discover.discover, "matches": discover.matches},
+}
+
+
+class _InSections(TyperGroup):
+    """Typer groups commands only in Rich's panels, and Rich is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, names in SECTIONS.items():
+            rows = [(name.ljust(width), self.commands[name].help or "") for name in names]
+            with formatter.section(title):
+                formatter.write_dl([(name, text.partition("\n")[0]) for name, text in rows])
+
 
 app = typer.Typer(
     name="omopfeat",
+    cls=_InSections,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they can show local variables, a URL among them
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-
-def _add(parent: typer.Typer, function: Callable[..., Output], name: str | None = None) -> None:
-    summary = (function.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it short
-    parent.command(name, short_help=summary)(command(function))
-
-
-for module in (data, load, explore, study, report, scoring, review, labels, notes, discover):
-    for item in module.COMMANDS:
-        if isinstance(item, Group):
-            group = typer.Typer(no_args_is_help=True, help=item.help, rich_markup_mode=None)
-            for name, function in item.commands.items():
-                _add(group, function, name)
-            app.add_typer(group, name=item.name)
-        else:
-            _add(app, item)
+for section in SECTIONS.values():
+    add(app, section)
 
 
 def _show_version(asked: bool) -> None:
@@ -62,7 +96,7 @@ def omopfeat(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Phenotyping on the OMOP Common Data Model. To see it work, run `omopfeat demo`."""
+    """Phenotyping on the OMOP Common Data Model. To see it work: omopfeat demo"""
 
 
 def main() -> None:

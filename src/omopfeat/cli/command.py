@@ -1,33 +1,22 @@
-"""What all commands share: connection options, --json, progress, and the way they end."""
+"""From a function to a command: shared options, --json, progress, and the way it ends."""
 
 import inspect
 import logging
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from omopfeat import progress
+from omopfeat.cli.options import Connection, Options, flag
+from omopfeat.cli.printing import print_json, print_parts, printable
 from omopfeat.errors import InputError, OmopfeatError
 
 INTERRUPTED = 130
-
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's TOML file.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Replace CDM tables that exist.")]
-
-
-@dataclass(frozen=True)
-class Group:
-    """Commands under one name, such as `review export`."""
-
-    name: str
-    help: str
-    commands: "dict[str, Callable[..., Output]]"
 
 
 @dataclass(frozen=True)
@@ -39,73 +28,64 @@ class Output:
     exit_code: int = 0
 
 
-Commands = list[Callable[..., Output] | Group]
+Command = Callable[..., Output]
 
 
-def _option(name: str, kind: Any, default: Any, metavar: str, text: str) -> inspect.Parameter:
-    option = typer.Option(envvar=f"OMOPFEAT_{name.upper()}", metavar=metavar, help=text)
-    return _keyword(name, Annotated[kind, option], default)
+@dataclass(frozen=True)
+class Group:
+    """Commands under one name, such as `review export`."""
+
+    help: str
+    commands: dict[str, Command]
 
 
-def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+@dataclass
+class Format(Options):
+    as_json: Annotated[bool, flag("--json", "Print the result as JSON.")] = False
 
 
-_TEXT = str | None
-CONNECTION = (
-    _option("db", _TEXT, None, "PATH|URL", "A DuckDB file or a postgresql:// URL."),
-    _option("cdm_schema", _TEXT, None, "NAME", "By default, the one schema that holds person."),
-    _option("vocab_schema", _TEXT, None, "NAME", "By default, the CDM's schema."),
-    _option("results_schema", str, "results", "NAME", "The schema for results."),
-    _option("results_db", _TEXT, None, "PATH|URL", "Keep results here, and not in --db."),
-    _option("connections", int, 4, "N", "The most queries to run at once."),
-    _option("statement_timeout", float | None, None, "SECONDS", "PostgreSQL's limit on a query."),
-)
-_JSON = typer.Option("--json", help="Print the result as JSON.")
+def add(parent: typer.Typer, commands: Mapping[str, Command | Group]) -> None:
+    for name, item in commands.items():
+        if isinstance(item, Group):
+            group = typer.Typer(no_args_is_help=True, help=item.help, rich_markup_mode=None)
+            add(group, item.commands)
+            parent.add_typer(group, name=name)
+        else:
+            parent.command(name, help=item.__doc__, short_help=item.__doc__)(_for_typer(item))
 
 
-def command(function: Callable[..., Output]) -> Callable[..., None]:
-    """Make a command of a function that takes a `warehouse` and returns an `Output`.
+def _for_typer(function: Command) -> Callable[..., None]:
+    """Spread `warehouse`, and each parameter that is a set of `Options`, into their options.
 
     Without --db, `warehouse` is an error, or None if that is its default.
     """
     own = dict(inspect.signature(function).parameters)
-    wanted = own.pop("warehouse", None)
+    sets: dict[str, type[Options]] = {
+        name: each.annotation
+        for name, each in own.items()
+        if isinstance(each.annotation, type) and issubclass(each.annotation, Options)
+    } | {"warehouse": Connection}
 
-    def run(as_json: bool, **options: Any) -> None:
+    def run(as_json: bool, **given: Any) -> None:
+        for name, kind in sets.items():
+            given[name] = kind(
+                **{key: given.pop(key) for key in inspect.signature(kind).parameters}
+            )
         with _ending(as_json):
-            if wanted:
-                connection = {option.name: options.pop(option.name) for option in CONNECTION}
-                options["warehouse"] = _connect(connection, required=wanted.default is not None)
+            required = own["warehouse"].default is not None
+            given["warehouse"] = given["warehouse"].warehouse(required)
             with _showing_progress():
-                output = function(**options)
-            from omopfeat.cli.printing import print_json, print_parts
-
+                output = function(**given)
             print_json(output.data) if as_json else print_parts(output.parts)
         if output.exit_code:
             raise typer.Exit(output.exit_code)
 
-    parameters = [
-        *own.values(),
-        *(CONNECTION if wanted else ()),
-        _keyword("as_json", Annotated[bool, _JSON], False),
-    ]
-    run.__name__, run.__doc__ = function.__name__, function.__doc__
+    parameters = [each for name, each in own.items() if name not in sets]
+    for kind in (*sets.values(), Format):
+        parameters += inspect.signature(kind).parameters.values()
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
-
-
-def _connect(options: dict[str, Any], required: bool) -> Any:
-    # `runs`, `report` and `migrate` need the results alone.
-    if not (db := options.pop("db") or (required and options["results_db"])):
-        if required:
-            raise InputError("No database is named. Add --db, or set OMOPFEAT_DB.")
-        return None
-    from omopfeat.warehouse import connect
-
-    return connect(db, **options)
 
 
 @contextmanager
@@ -126,8 +106,6 @@ def _ending(as_json: bool) -> Iterator[None]:
         )
     finally:
         signal.signal(signal.SIGTERM, before)
-    from omopfeat.cli.printing import print_json, printable
-
     typer.echo(f"Error: {printable(message)}", err=True)
     if as_json:
         print_json({"error": message, "exit_code": code})

@@ -1,31 +1,28 @@
 """The commands that find patterns in notes, and show where they occur."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import omopfeat
-from omopfeat.cli.command import Commands, Output, StudyFile
-from omopfeat.cli.study import Out
+from omopfeat.cli.command import Output
+from omopfeat.cli.options import Limit, Out, StudyFile, argument, option
+from omopfeat.cli.printing import attrition_lines, finding_lines, table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from omopfeat.warehouse import Warehouse
+    from omopfeat.results.discoveries import Discovered
 
 SHOWN = {"ngram": 10, "regex": 5, "numeric": 5}
-Pattern = Annotated[str, typer.Argument(metavar="PATTERN", help="As patterns.csv writes it.")]
-Limit = Annotated[int, typer.Option(metavar="N", min=0, help="How many matches to print.")]
-Context = Annotated[int, typer.Option(metavar="N", help="Characters to show on each side.")]
 
 
-def discover(study: StudyFile, warehouse: "Warehouse", out: Out = None) -> Output:
-    """Find the phrases and codes that go with a study's outcome, and write patterns.csv."""
-    from omopfeat.cli.printing import finding_lines, table
-    from omopfeat.cli.summary import attrition_lines
+def discover(study: StudyFile, warehouse: "omopfeat.Warehouse", out: Out = None) -> Output:
+    """Find the phrases and codes that go with a study's outcome."""
+    return discovery_output(omopfeat.discover(omopfeat.Study.from_file(study), warehouse, out), out)
 
-    result = omopfeat.discover(omopfeat.Study.from_file(study), warehouse, out)
+
+def discovery_output(result: "Discovered", out: Path | None) -> Output:
     patterns = result.patterns.drop_duplicates("profile")
     top = patterns[patterns.groupby("kind").cumcount() < patterns["kind"].map(SHOWN)]
     codes = result.codes.head(10)
@@ -61,15 +58,13 @@ def _rows(found: "pd.DataFrame", name: str) -> Iterator[list[Any]]:
 
 def matches(
     study: StudyFile,
-    pattern: Pattern,
-    warehouse: "Warehouse",
+    pattern: Annotated[str, argument("PATTERN", "As patterns.csv writes it.")],
+    warehouse: "omopfeat.Warehouse",
     out: Out = None,
     limit: Limit = 20,
-    context: Context = 60,
+    context: Annotated[int, option("N", "Characters to show on each side.")] = 60,
 ) -> Output:
-    """Show a pattern's matches in context. They are patient text."""
-    from omopfeat.cli.printing import table
-
+    """Show a pattern's matches in context, as patient text."""
     settings = omopfeat.Study.from_file(study)
     found = omopfeat.matches(settings, pattern, warehouse, out, context=context)
     shown, people = found.head(limit), found["person_id"].nunique()
@@ -87,6 +82,3 @@ def matches(
     if out:
         parts.append(f"Wrote them all to matches.csv in {out}.")
     return Output({"count": len(found), "people": people, "matches": shown, "out": out}, parts)
-
-
-COMMANDS: Commands = [discover, matches]

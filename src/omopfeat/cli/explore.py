@@ -1,4 +1,4 @@
-"""The commands that look at a database before a study: check, concepts and init."""
+"""The commands that look at a database before a study."""
 
 import shlex
 from collections.abc import Iterator
@@ -8,40 +8,42 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import omopfeat
-from omopfeat.cli.command import Commands, Output
+from omopfeat.cli.command import Output
+from omopfeat.cli.options import (
+    Exact,
+    Limit,
+    ReplaceFile,
+    argument,
+    option,
+    read_study,
+)
+from omopfeat.cli.printing import attrition_lines, cell, finding_lines, is_missing, table
 from omopfeat.errors import InputError
 
 if TYPE_CHECKING:
-    from omopfeat.warehouse import Warehouse
     from omopfeat.workflows.check import Check, StudyCheck
 
-Exact = Annotated[bool, typer.Option("--exact", help="Count every row, however many there are.")]
 CODINGS_SHOWN = 10
 
 
 def check(
-    warehouse: "Warehouse",
-    study: Annotated[
-        Path | None, typer.Argument(metavar="[STUDY]", help="A study to try on it.")
-    ] = None,
+    warehouse: "omopfeat.Warehouse",
+    study: Annotated[Path | None, argument("STUDY", "A study to try on it.")] = None,
     exact: Exact = False,
 ) -> Output:
     """Say what this database can and cannot support."""
-    settings = omopfeat.Study.from_file(study) if study else None
-    result = omopfeat.check(warehouse, settings, exact=exact)
+    result = omopfeat.check(warehouse, read_study(study), exact=exact)
     fails = result.study and result.study.problem
     return Output(result, list(_check_parts(result)), InputError.exit_code if fails else 0)
 
 
 def concepts(
-    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words, a code or an id.")],
-    warehouse: "Warehouse",
-    limit: Annotated[int, typer.Option(metavar="N", help="The most matches to show.")] = 25,
+    text: Annotated[list[str], argument("TEXT", "Words, a code or an id.")],
+    warehouse: "omopfeat.Warehouse",
+    limit: Limit = 25,
     exact: Exact = False,
 ) -> Output:
     """Search names and codes, with counts of people."""
-    from omopfeat.cli.printing import finding_lines, table
-
     found = omopfeat.concepts(" ".join(text), warehouse, limit=limit, exact=exact)
     rows = [
         (
@@ -65,22 +67,16 @@ def concepts(
 
 
 def init(
-    warehouse: "Warehouse",
-    path: Annotated[Path, typer.Argument(metavar="[FILE]", help="The file to write.")] = Path(
-        "study.toml"
-    ),
+    warehouse: "omopfeat.Warehouse",
+    out: Annotated[Path, option("FILE", "The study file to write.")] = Path("study.toml"),
     phenotype: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="A condition's name, code or concept id.")
+        str | None, option("TEXT", "A condition's name, code or concept id.")
     ] = None,
-    everyone: Annotated[
-        bool, typer.Option("--everyone", help="Take no sample of a large CDM.")
-    ] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the file.")] = False,
+    exact: Exact = False,
+    replace: ReplaceFile = False,
 ) -> Output:
     """Write a starter study for this database."""
-    from omopfeat.cli.printing import finding_lines
-
-    made = omopfeat.init(warehouse, path, phenotype=phenotype, replace=replace, everyone=everyone)
+    made = omopfeat.init(warehouse, out, phenotype=phenotype, exact=exact, replace=replace)
     results = "" if made.can_store_results else " --results-db results.duckdb"
     parts = [
         f"Wrote {made.path}: {made.phenotype}, with {made.cases:,} cases among "
@@ -91,16 +87,26 @@ def init(
     return Output({key: value for key, value in vars(made).items() if key != "study"}, parts)
 
 
-COMMANDS: Commands = [check, concepts, init]
+def keywords(
+    terms: Annotated[list[str], argument("TERM", "Names in quotes, or concept ids.")],
+    warehouse: "omopfeat.Warehouse",
+    name: Annotated[str, option("NAME", "The name of the code set.")] = "keywords",
+    domains: Annotated[
+        list[str] | None,
+        typer.Option("--domain", metavar="NAME", help="Keep this domain alone. Repeatable."),
+    ] = None,
+) -> Output:
+    """Expand a name or seed concepts into a code set to edit."""
+    from omopfeat.workflows.keywords import code_set_text
+
+    parsed = [int(term) if term.strip().isdecimal() and len(term) < 30 else term for term in terms]
+    found = omopfeat.keywords(parsed, warehouse, domains=domains or ())
+    return Output(found, [code_set_text(found, name)])
 
 
 def _check_parts(result: "Check") -> Iterator[Any]:
-    import pandas as pd
-
-    from omopfeat.cli.printing import cell, finding_lines, table
-
     def percent(share: Any) -> str:
-        return "-" if pd.isna(share) else f"{share:.1%}"
+        return "-" if is_missing(share) else f"{share:.1%}"
 
     yield f"Schema: {result.cdm_schema}"
     yield f"CDM version: {result.cdm_version}"
@@ -125,9 +131,6 @@ def _check_parts(result: "Check") -> Iterator[Any]:
 
 
 def _study_parts(study: "StudyCheck") -> Iterator[Any]:
-    from omopfeat.cli.printing import table
-    from omopfeat.cli.summary import attrition_lines
-
     for name, codes in study.codes.groupby("code_set") if study.codes is not None else ():
         shown = codes.head(CODINGS_SHOWN).drop(columns="code_set").astype({"concept_id": "str"})
         yield table(

@@ -8,14 +8,14 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING, Any
 
 from omopfeat.findings import Finding
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.table import Table
+    from rich.text import Text
 
 UNWRAPPED_WIDTH = 160
 
@@ -27,8 +27,12 @@ def printable(text: object) -> str:
 
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[Any]] = (), title: str | None = None
-) -> Table:
+) -> "Table":
     """A header that starts with ">" aligns its column to the right."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
     heading = Text(printable(title), "bold") if title else None
     result = Table(box=box.SIMPLE_HEAD, title=heading, title_justify="left", show_edge=False)
     for header in headers:
@@ -56,14 +60,32 @@ def cell(value: Any) -> str:
             return printable(other)
 
 
-def finding_lines(findings: Iterable[Finding]) -> Iterator[Text]:
+def is_missing(value: Any) -> bool:
+    return _plain(value) is None
+
+
+def finding_lines(findings: Iterable[Finding]) -> Iterator["Text"]:
     """Notes first, so that the warnings are the last thing on the screen."""
+    from rich.text import Text
+
     for finding in sorted(findings, key=lambda finding: finding.level):
         style = "yellow" if finding.level == "warning" else "dim"
         yield Text.assemble((f"{finding.level.capitalize()}: ", style), printable(finding))
 
 
+def attrition_lines(attrition: "pd.DataFrame") -> Iterator[str]:
+    for step in attrition.itertuples():
+        yield (
+            f"  left out {step.removed:,}: {step.reason}"
+            if step.removed
+            else f"{step.reason}: {step.remaining:,}"
+        )
+
+
 def print_parts(parts: Iterable[Any]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     width = None if sys.stdout.isatty() else UNWRAPPED_WIDTH
     console = Console(markup=False, highlight=False, emoji=False, width=width)
     for part in parts:

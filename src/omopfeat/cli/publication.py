@@ -1,23 +1,21 @@
-"""What the commands print of a publication and of a validation."""
+"""What the commands print of a publication."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from omopfeat.cli.command import Output
-from omopfeat.cli.printing import cell, finding_lines, table
-from omopfeat.cli.summary import attrition_lines, metrics_by_window
+from omopfeat.cli.printing import attrition_lines, finding_lines, is_missing, table
 from omopfeat.errors import PublicationRefusedError
-from omopfeat.results.publishing import Publication
-from omopfeat.workflows.validate import Validation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from omopfeat.results.publishing import Publication
 
 SHOWN_PEOPLE = 20
-SHOWN_FEATURES = 10
 
 
-def publication_output(result: Publication, force: bool = False) -> Output:
+def publication_output(result: "Publication", force: bool = False) -> Output:
     """A dry run ends with the code that the real one would."""
     parts: list[Any] = [] if result.attrition is None else [*attrition_lines(result.attrition), ""]
     if result.drift is not None:
@@ -29,7 +27,7 @@ def publication_output(result: Publication, force: bool = False) -> Output:
     return Output(publication_data(result), parts, code)
 
 
-def publication_data(result: Publication) -> dict[str, Any]:
+def publication_data(result: "Publication") -> dict[str, Any]:
     """Logs outlive their jobs, so people's ids are given only where a dry run asks for them."""
     return {
         "cohort_id": result.cohort_id,
@@ -44,7 +42,7 @@ def publication_data(result: Publication) -> dict[str, Any]:
     }
 
 
-def publication_lines(result: Publication) -> Iterator[str]:
+def publication_lines(result: "Publication") -> Iterator[str]:
     record, name = result.record, f"cohort {result.cohort_id}"
     tables = " and ".join(filter(None, ["omopfeat_cohort", record["cohort_table"]]))
     people = f"{record['people']:,} people"
@@ -67,7 +65,7 @@ def publication_lines(result: Publication) -> Iterator[str]:
         yield f"{'Needs --force' if result.status == 'dry_run' else 'Forced'}: {objection}"
 
 
-def history_output(history: pd.DataFrame) -> Output:
+def history_output(history: "pd.DataFrame") -> Output:
     headers = [">Cohort", ">Version", "Date (UTC)", "Action", "Study", "By", ">People", ">+", ">-"]
     rows = [
         (
@@ -88,44 +86,9 @@ def history_output(history: pd.DataFrame) -> Output:
 def _action(record: dict[str, Any]) -> str:
     if record["action"] == "rollback":
         return f"rollback to {record['rows_version']}"
-    return f"{record['action']}{'' if pd.isna(record['overridden']) else ' (forced)'}"
+    return f"{record['action']}{'' if is_missing(record['overridden']) else ' (forced)'}"
 
 
 def _source(record: dict[str, Any]) -> str:
-    run = "" if pd.isna(record.get("run_id")) else f" of run {record['run_id']}"
+    run = "" if is_missing(record.get("run_id")) else f" of run {record['run_id']}"
     return f"{record['method']} {record['window']}{run}"
-
-
-def validation_output(result: Validation, out: Path | None) -> Output:
-    rows, missing = result.predictions, result.missing
-    titles = {
-        "all": f"Here: {len(rows):,} entries, {rows['label'].sum():,} cases",
-        "test": "Before and after recalibration, on entries held out from it",
-    }
-    shown = {titles[name]: part for name, part in result.metrics.groupby("split")}
-    shown["The model's own test set"] = result.original_metrics.assign(circular=False)
-    parts: list[Any] = [*attrition_lines(result.attrition), ""]
-    parts += [metrics_by_window(m, list(m["window"].unique()), title) for title, m in shown.items()]
-    parts += [
-        f"Cases are {result.observed_rate:.1%} of the entries, and the model expects "
-        f"{result.predicted_rate:.1%}.",
-        f"{len(missing):,} of the model's {len(result.features):,} features appear in no entry.",
-        *(f"  {row.domain}: {cell(row.name)}" for row in missing[:SHOWN_FEATURES].itertuples()),
-        *(["  and more: see --json or --out"] if len(missing) > SHOWN_FEATURES else []),
-        *finding_lines(result.findings),
-        *([f"Files are in {out}."] if out else []),
-    ]
-    data = {
-        "entries": len(rows),
-        "cases": rows["label"].sum(),
-        "metrics": result.metrics,
-        "original_metrics": result.original_metrics,
-        "observed_rate": result.observed_rate,
-        "predicted_rate": result.predicted_rate,
-        "features": len(result.features),
-        "missing_features": missing.drop(columns="entries"),
-        "attrition": result.attrition,
-        "findings": result.findings,
-        "out": out,
-    }
-    return Output(data, parts)

@@ -1,55 +1,49 @@
 """The commands that judge a model by chart review, and a rule by a model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import omopfeat
-from omopfeat.cli.command import Commands, Group, Output
-from omopfeat.cli.scoring import AsOf, Index, Model, model_name
+from omopfeat.cli.command import Output
+from omopfeat.cli.options import (
+    BaselineName,
+    Model,
+    Population,
+    ReplaceFile,
+    Seed,
+    argument,
+    flag,
+    model_name,
+    option,
+    read_study,
+)
+from omopfeat.cli.printing import attrition_lines, finding_lines, table
 
-if TYPE_CHECKING:
-    from omopfeat.warehouse import Warehouse
 
-Population = Annotated[
-    Path | None, typer.Option(metavar="STUDY", help="Take the people from this study's [cohort].")
-]
-Seed = Annotated[int, typer.Option(metavar="S", help="The same seed draws the same entries.")]
-Overwrite = Annotated[bool, typer.Option("--replace", help="Replace the file if it exists.")]
-
-
-def export(
+def export_review(
     model: Model,
-    warehouse: "Warehouse",
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The .xlsx or .csv file to write.")],
-    size: Annotated[int, typer.Option(metavar="N", help="How many charts.")] = 200,
-    blinded: Annotated[
-        bool, typer.Option("--blinded", help="Leave out the score and the features.")
-    ] = False,
+    warehouse: "omopfeat.Warehouse",
+    out: Annotated[Path, option("FILE", "The .xlsx or .csv file to write.")],
+    people: Population,
+    size: Annotated[int, option("N", "How many charts.")] = 200,
+    blinded: Annotated[bool, flag("--blinded", "Leave out the score and the features.")] = False,
     unlabelled: Annotated[
-        bool, typer.Option("--unlabelled", help="Leave out the run's held-out people too.")
+        bool, flag("--unlabelled", "Leave out the run's held-out people too.")
     ] = False,
-    population: Population = None,
-    as_of: AsOf = None,
-    index: Index = "entry",
     seed: Seed = 1,
-    replace: Overwrite = False,
+    replace: ReplaceFile = False,
 ) -> Output:
     """Write a sample of charts to review, stratified by score."""
-    from omopfeat.cli.printing import finding_lines
-    from omopfeat.cli.summary import attrition_lines
-
-    result = omopfeat.review_export(
+    result = omopfeat.export_review(
         model_name(model),
         warehouse,
         out,
         size=size,
         blinded=blinded,
         unlabelled=unlabelled,
-        population=_study(population),
-        as_of=as_of.date() if as_of else None,
-        index=index,
+        **people.arguments(),
         seed=seed,
         replace=replace,
     )
@@ -64,24 +58,20 @@ def export(
     return Output(_without(result, "sheet") | {"out": out}, parts)
 
 
-def import_(
-    sheets: Annotated[
-        list[Path], typer.Argument(metavar="SHEET...", help="One for each reviewer.")
-    ],
-    warehouse: "Warehouse",
+def import_review(
+    sheets: Annotated[list[Path], argument("SHEET", "One for each reviewer.")],
+    warehouse: "omopfeat.Warehouse",
     disagreements: Annotated[
         Literal["refuse", "majority", "last", "unsure"],
         typer.Option(help="What to do where one sheet says yes and another no."),
     ] = "refuse",
     labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the verdicts as a study's cohort.")
+        Path | None, option("FILE", "Write the verdicts as a study's cohort.")
     ] = None,
-    replace: Overwrite = False,
+    replace: ReplaceFile = False,
 ) -> Output:
-    """Estimate a model's precision and recall from the reviewers' verdicts."""
-    from omopfeat.cli.printing import finding_lines
-
-    result = omopfeat.review_import(
+    """Estimate a model's precision and recall from the verdicts."""
+    result = omopfeat.import_review(
         sheets, warehouse, disagreements=disagreements, labels=labels, replace=replace
     )
     unsure = ["if_unsure_yes", "if_unsure_no"] if result.strata["unsure"].any() else []
@@ -98,39 +88,32 @@ def import_(
 
 def evaluate_rule(
     model: Model,
-    warehouse: "Warehouse",
-    baseline: Annotated[str | None, typer.Option(metavar="NAME", help="Which baseline.")] = None,
+    warehouse: "omopfeat.Warehouse",
+    people: Population,
+    baseline: BaselineName = None,
     study: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The baseline's study, if not the model's.")
+        Path | None, option("STUDY", "The baseline's study, if not the model's.")
     ] = None,
     cohort_table: Annotated[
-        str | None, typer.Option(metavar="SCHEMA.TABLE", help="The rule is in this OHDSI table.")
+        str | None, option("SCHEMA.TABLE", "The rule is in this OHDSI table.")
     ] = None,
-    cohort_id: Annotated[int | None, typer.Option(metavar="N", help="Its id there.")] = None,
+    cohort_id: Annotated[int | None, option("N", "Its id there.")] = None,
     window: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help='A window, or "ever". By default, the model\'s.'),
+        option("NAME", 'A window, or "ever". By default, the model\'s.'),
     ] = None,
-    population: Population = None,
-    as_of: AsOf = None,
-    index: Index = "entry",
     seed: Seed = 1,
 ) -> Output:
-    """Estimate a rule's sensitivity, specificity and precision from a model's probabilities."""
-    from omopfeat.cli.printing import finding_lines
-    from omopfeat.cli.summary import attrition_lines
-
+    """Estimate a rule's accuracy from a model's probabilities."""
     result = omopfeat.evaluate_rule(
         model_name(model),
         warehouse,
         baseline=baseline,
-        study=_study(study),
+        study=read_study(study),
         cohort_table=cohort_table,
         cohort_id=cohort_id,
         window=window,
-        population=_study(population),
-        as_of=as_of.date() if as_of else None,
-        index=index,
+        **people.arguments(),
         seed=seed,
     )
     parts = [
@@ -147,18 +130,12 @@ def evaluate_rule(
     return Output(result, parts)
 
 
-def _study(path: Path | None) -> "omopfeat.Study | None":
-    return omopfeat.Study.from_file(path) if path else None
-
-
 def _without(result: object, patient_level: str) -> dict[str, Any]:
     """A scheduler's log is no place for a table of people."""
     return {name: value for name, value in vars(result).items() if name != patient_level}
 
 
 def _strata_table(strata: Any, *counts: str) -> Any:
-    from omopfeat.cli.printing import table
-
     rows = [
         [row["stratum"], row["flagged"], f"{row['lowest_score']:.3f} to {row['highest_score']:.3f}"]
         + [row[name] for name in counts]
@@ -169,8 +146,6 @@ def _strata_table(strata: Any, *counts: str) -> Any:
 
 def _metrics_table(metrics: Any, *further: str) -> Any:
     """Three decimals, since two would round most specificities to 1."""
-    from omopfeat.cli.printing import table
-
     shown = metrics.set_index("metric").map("{:.3f}".format, na_action="ignore")
     interval = shown["ci_low"].astype("str") + " to " + shown["ci_high"].astype("str")
     rows = shown.assign(interval=interval)[["value", "interval", *further]].itertuples()
@@ -179,9 +154,3 @@ def _metrics_table(metrics: Any, *further: str) -> Any:
 
 def _heading(column: str) -> str:
     return f">{column.replace('_', ' ').capitalize()}"
-
-
-COMMANDS: Commands = [
-    Group("review", "Judge a model by chart review.", {"export": export, "import": import_}),
-    evaluate_rule,
-]

@@ -1,30 +1,20 @@
 """The commands that work on a study."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-
 import omopfeat
-from omopfeat.cli.command import Commands, Output, StudyFile
-
-if TYPE_CHECKING:
-    from omopfeat.warehouse import Warehouse
-
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to write files to.")]
+from omopfeat.cli.command import Output
+from omopfeat.cli.options import Out, StudyFile
+from omopfeat.cli.printing import attrition_lines, finding_lines, table
+from omopfeat.cli.summary import metrics_by_window, run_output
 
 
-def sql(study: StudyFile, warehouse: "Warehouse") -> Output:
+def sql(study: StudyFile, warehouse: "omopfeat.Warehouse") -> Output:
     """Print the SQL that a run would send, for a DBA to read."""
     text = omopfeat.sql(omopfeat.Study.from_file(study), warehouse)
     return Output({"sql": text}, [text])
 
 
-def features(study: StudyFile, warehouse: "Warehouse", out: Out) -> Output:
+def features(study: StudyFile, warehouse: "omopfeat.Warehouse", out: Out) -> Output:
     """Count a study's features, and write features.parquet."""
-    from omopfeat.cli.printing import finding_lines, table
-    from omopfeat.cli.summary import attrition_lines
-
     matrices = omopfeat.build_features(omopfeat.Study.from_file(study), warehouse, out)
     windows = [
         {"window": name, "features": matrix.X.shape[1], "values": matrix.X.nnz}
@@ -47,11 +37,8 @@ def features(study: StudyFile, warehouse: "Warehouse", out: Out) -> Output:
     return Output(data, parts)
 
 
-def baseline(study: StudyFile, warehouse: "Warehouse", out: Out = None) -> Output:
-    """Run a study's code queries alone, and write baselines.csv."""
-    from omopfeat.cli.printing import finding_lines, table
-    from omopfeat.cli.summary import attrition_lines, metrics_by_window
-
+def baseline(study: StudyFile, warehouse: "omopfeat.Warehouse", out: Out = None) -> Output:
+    """Run a study's code queries alone."""
     settings = omopfeat.Study.from_file(study)
     result = omopfeat.baseline(settings, warehouse, out)
     counts = result.flags.value_counts(["baseline", "window"])
@@ -78,34 +65,7 @@ def baseline(study: StudyFile, warehouse: "Warehouse", out: Out = None) -> Outpu
     return Output(data, parts)
 
 
-def run(study: StudyFile, warehouse: "Warehouse", out: Out = None) -> Output:
-    """Train a study's models, compare them with its baselines, and store the results."""
-    settings = omopfeat.Study.from_file(study)
-    from omopfeat.cli.summary import run_output
-
+def run(study: StudyFile, warehouse: "omopfeat.Warehouse", out: Out = None) -> Output:
+    """Train a study's models, evaluate them and store the run."""
+    settings = omopfeat.Study.from_file(study)  # first, so that a slip in it is told at once
     return run_output(omopfeat.run(settings, warehouse, out), out)
-
-
-def runs(warehouse: "Warehouse") -> Output:
-    """List the stored runs."""
-    from omopfeat.cli.printing import table
-
-    stored = omopfeat.runs(warehouse)
-    rows = [
-        (
-            str(row.run_id),
-            f"{row.created_at:%Y-%m-%d %H:%M}",
-            row.name,
-            row.entries,
-            row.cases,
-            f"{row.method} {row.window} {row.variant}".removesuffix(" plain"),
-            row.auroc,
-            row.auprc,
-        )
-        for row in stored.itertuples()
-    ]
-    headers = [">Run", "Date (UTC)", "Study", ">Entries", ">Cases", "Chosen", ">AUROC", ">AUPRC"]
-    return Output(stored, [table(headers, rows) if rows else "No run is stored here yet."])
-
-
-COMMANDS: Commands = [sql, features, baseline, run, runs]

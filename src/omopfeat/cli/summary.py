@@ -1,15 +1,18 @@
-"""The closing tables of a run."""
+"""What the commands print of a run and of a validation."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-from rich.table import Table
+from typing import TYPE_CHECKING, Any
 
 from omopfeat.cli.command import Output
-from omopfeat.cli.printing import cell, finding_lines, table
-from omopfeat.results.runs import Run
+from omopfeat.cli.printing import attrition_lines, cell, finding_lines, is_missing, table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.table import Table
+
+    from omopfeat.results.runs import Run
+    from omopfeat.workflows.validate import Validation
 
 SHOWN = {
     "precision": "Precision",
@@ -19,9 +22,10 @@ SHOWN = {
     "auprc": "AUPRC",
 }
 TOP_PREDICTORS = 5
+SHOWN_FEATURES = 10
 
 
-def run_output(result: Run, out: Path | None, closing: Sequence[str] = ()) -> Output:
+def run_output(result: "Run", out: Path | None) -> Output:
     data = {
         "run_id": result.run_id,
         "study": result.study.name,
@@ -35,21 +39,47 @@ def run_output(result: Run, out: Path | None, closing: Sequence[str] = ()) -> Ou
         "findings": result.findings,
         "out": out,
     }
-    return Output(data, [*_run_parts(result, out), *closing])
+    return Output(data, list(_run_parts(result, out)))
 
 
-def attrition_lines(attrition: pd.DataFrame) -> Iterator[str]:
-    for step in attrition.itertuples():
-        yield (
-            f"  left out {step.removed:,}: {step.reason}"
-            if step.removed
-            else f"{step.reason}: {step.remaining:,}"
-        )
+def validation_output(result: "Validation", out: Path | None) -> Output:
+    rows, missing = result.predictions, result.missing
+    titles = {
+        "all": f"Here: {len(rows):,} entries, {rows['label'].sum():,} cases",
+        "test": "Before and after recalibration, on entries held out from it",
+    }
+    shown = {titles[name]: part for name, part in result.metrics.groupby("split")}
+    shown["The model's own test set"] = result.original_metrics.assign(circular=False)
+    parts: list[Any] = [*attrition_lines(result.attrition), ""]
+    parts += [metrics_by_window(m, list(m["window"].unique()), title) for title, m in shown.items()]
+    parts += [
+        f"Cases are {result.observed_rate:.1%} of the entries, and the model expects "
+        f"{result.predicted_rate:.1%}.",
+        f"{len(missing):,} of the model's {len(result.features):,} features appear in no entry.",
+        *(f"  {row.domain}: {cell(row.name)}" for row in missing[:SHOWN_FEATURES].itertuples()),
+        *(["  and more: see --json or --out"] if len(missing) > SHOWN_FEATURES else []),
+        *finding_lines(result.findings),
+        *([f"Files are in {out}."] if out else []),
+    ]
+    data = {
+        "entries": len(rows),
+        "cases": rows["label"].sum(),
+        "metrics": result.metrics,
+        "original_metrics": result.original_metrics,
+        "observed_rate": result.observed_rate,
+        "predicted_rate": result.predicted_rate,
+        "features": len(result.features),
+        "missing_features": missing.drop(columns="entries"),
+        "attrition": result.attrition,
+        "findings": result.findings,
+        "out": out,
+    }
+    return Output(data, parts)
 
 
 def metrics_by_window(
-    metrics: pd.DataFrame, windows: Sequence[str], title: str, chosen: Sequence[str] = ()
-) -> Table:
+    metrics: "pd.DataFrame", windows: Sequence[str], title: str, chosen: Sequence[str] = ()
+) -> "Table":
     """A row for each method of one split. `chosen` is a method, its window and its variant."""
     shown = table(["Window", "Method", *(f">{name}" for name in SHOWN.values())], title=title)
     for window in windows:
@@ -64,7 +94,7 @@ def metrics_by_window(
     return shown
 
 
-def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
+def _run_parts(result: "Run", out: Path | None) -> Iterator[Any]:
     entries, chosen = result.entries, result.chosen
     test = entries[entries["split"] == "test"]
     yield from attrition_lines(result.attrition)
@@ -79,7 +109,11 @@ def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
         f"{', in-sample' * bool(tested['in_sample'].any())})",
         list(chosen[["method", "window", "variant"]]),
     )
-    why = "The first model listed" if pd.isna(chosen["cv_auprc"]) else "Chosen by out-of-fold AUPRC"
+    why = (
+        "The first model listed"
+        if is_missing(chosen["cv_auprc"])
+        else "Chosen by out-of-fold AUPRC"
+    )
     yield (
         f"* {why}: {_name(chosen['method'], chosen['variant'])} in window "
         f"{chosen['window']}, with {chosen['features']:,} features and a threshold of "
@@ -95,11 +129,11 @@ def _run_parts(result: Run, out: Path | None) -> Iterator[Any]:
     )
 
 
-def _chosen_against_baselines(result: Run) -> Table:
+def _chosen_against_baselines(result: "Run") -> "Table":
     metrics = result.of_chosen(result.metrics).query("split == 'test'")
     differences = result.of_chosen(result.differences).query("baseline_window == window")
 
-    def intervals(rows: pd.DataFrame, sign: str) -> list[str]:
+    def intervals(rows: "pd.DataFrame", sign: str) -> list[str]:
         by_metric = rows.set_index("metric").loc[["precision", "recall", "f1"]]
         return [_interval(row, sign) for row in by_metric.itertuples()]
 
@@ -111,9 +145,9 @@ def _chosen_against_baselines(result: Run) -> Table:
 
 
 def _interval(row: Any, sign: str) -> str:
-    if pd.isna(row.value):
+    if is_missing(row.value):
         return "-"
-    bounds = "" if pd.isna(row.ci_low) else f" ({row.ci_low:.2f}, {row.ci_high:.2f})"
+    bounds = "" if is_missing(row.ci_low) else f" ({row.ci_low:.2f}, {row.ci_high:.2f})"
     return f"{row.value:{sign}.2f}{bounds}"
 
 

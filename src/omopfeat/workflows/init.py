@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omopfeat.cdm import diagnosis, profile
-from omopfeat.cdm.catalog import Table
+from omopfeat.cdm.catalog import Column, Table
 from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.phenotypes import Phenotype, choose_phenotype
 from omopfeat.cdm.profile import Sample
@@ -75,23 +75,23 @@ class Starter:
 
 def init(
     warehouse: Warehouse,
-    path: str | os.PathLike[str] = "study.toml",
+    out: str | os.PathLike[str] = "study.toml",
     *,
     phenotype: str | None = None,
+    exact: bool = False,
     replace: bool = False,
-    everyone: bool = False,
 ) -> Starter:
     """Write a commented study, after checking that its cohort is large enough to train on.
 
     `phenotype` is a condition's name, code or concept id. In a large CDM the cohort is a sample
-    of people, unless `everyone` is set.
+    of people, unless `exact` is set.
     """
-    path = Path(path).expanduser()
+    path = Path(out).expanduser()
     if path.is_dir() or (os.path.lexists(path) and not replace):
-        raise InputError(f"{path} exists. Name another file, or add --replace to overwrite one.")
+        raise InputError(f"{path} exists. Name another file with --out, or add --replace.")
     with warehouse.database.reading() as session, step("Designing the study"):
         cdm = profile.ReadableCdm(session, warehouse)
-        sample = profile.sample_people(cdm, everyone)
+        sample = profile.sample_people(cdm, exact)
         chosen = choose_phenotype(cdm, sample, phenotype)
         text = _draft(cdm, sample, chosen)
         outcome = read_cohort(Cdm(session, warehouse), Study.from_dict(tomllib.loads(text))).outcome
@@ -147,7 +147,7 @@ def _last_days(cdm: Cdm, sample: Sample) -> tuple[str, str]:
     return anchor, cdm.session.text(query)
 
 
-def _source(table: Table, date: str) -> tuple[Sql, Sql, Sql]:
+def _source(table: Table, date: str) -> tuple[Sql, Sql, Column]:
     """A table, and its columns of people and dates, as the study's own SQL has to name them."""
     name = identifier(table.schema, table.table)
     # DuckDB finds a schema ambiguous if the file has the same name.
@@ -155,8 +155,7 @@ def _source(table: Table, date: str) -> tuple[Sql, Sql, Sql]:
     day = table.columns.get(date) or table.columns.get(f"{date}time")
     if not day or "person_id" not in table.columns:
         raise InputError(f"The table {table} needs person_id and {date}. Is it an OMOP table?")
-    dated = day.name if day.kind == "date" else Sql(f"CAST({day.name} AS DATE)")
-    return table.name if is_ambiguous else name, table.columns["person_id"].name, dated
+    return table.name if is_ambiguous else name, table.columns["person_id"].name, day
 
 
 def _split_settings(outcome: Outcome, chosen: Phenotype, sample: Sample) -> str:
@@ -169,7 +168,7 @@ def _split_settings(outcome: Outcome, chosen: Phenotype, sample: Sample) -> str:
     raise InputError(
         f"{outcome.y.sum():,} of {len(outcome.y):,} people have {chosen.name!r}, and a model needs "
         "at least three cases and three non-cases. Name another condition with --phenotype"
-        + (", or add --everyone." if sample.step > 1 else ".")
+        + (", or add --exact." if sample.step > 1 else ".")
     )
 
 

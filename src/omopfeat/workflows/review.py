@@ -59,7 +59,7 @@ class Review:
     findings: list[Finding]
 
 
-def review_export(
+def export_review(
     model: ModelName,
     warehouse: Warehouse,
     out: File,
@@ -153,7 +153,7 @@ def _sheet(scorer: Scorer, sample: pd.DataFrame, blinded: bool) -> pd.DataFrame:
     )
 
 
-def review_import(
+def import_review(
     sheets: File | Sequence[File],
     warehouse: Warehouse,
     *,
