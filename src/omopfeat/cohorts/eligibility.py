@@ -11,6 +11,7 @@ from omopfeat.cdm.codesets import ResolvedCodes, matches
 from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import to_frame
 from omopfeat.cdm.reader import Cdm
+from omopfeat.cohorts.gold import RESERVED
 from omopfeat.cohorts.rules import event_days
 from omopfeat.errors import InputError
 from omopfeat.study.cohort import Cohort
@@ -69,7 +70,7 @@ def eligible(
     rows = rows.assign(label=rows["case_days"] > 0, index_date=rows["case_date"])
     people = Funnel(rows, [("People in the CDM", 0, rows["person_id"].nunique())])
 
-    people.drop(rows["person_id"].isin(np.asarray(reserved, np.int64)), "In the gold cohort")
+    people.drop(rows["person_id"].isin(np.asarray(reserved, np.int64)), RESERVED)
     people.drop(
         people.rows["case_days"].between(1, cohort.min_days - 1),
         f"Neither case nor control: {cohort.case_codes!r} on fewer than {cohort.min_days} days",

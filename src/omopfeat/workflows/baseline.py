@@ -42,7 +42,7 @@ def baseline(
         flagged = flag_baselines(cdm, study, cohort.rows, cohort.codes)
     metrics = None
     if study.label_kind:
-        judged = cohort.gold if study.gold else ~cohort.gold
+        judged = cohort.gold | (study.gold is None)
         predictions = rules({key: flags[judged] for key, flags in flagged.items()})
         metrics = metrics_table(cohort.outcome[judged], predictions, "all", study.training)
         metrics = tag_metrics(metrics, study, cohort)

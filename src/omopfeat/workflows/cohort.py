@@ -1,6 +1,5 @@
 """The first stage of every job on a study: its labelled entries and its code sets."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +10,14 @@ from omopfeat.cdm import codesets
 from omopfeat.cdm.codesets import ResolvedCodes
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY, Entries
+from omopfeat.cohorts.gold import RESERVED, joined
 from omopfeat.cohorts.population import find_entries
 from omopfeat.cohorts.rules import Flags, circular_baselines, label_entries
 from omopfeat.cohorts.sampling import sample_entries, sampling_codes
 from omopfeat.evaluation.splits import Outcome
 from omopfeat.findings import Finding
 from omopfeat.study import Study
+from omopfeat.workflows.design_caveats import design_findings as design_findings
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,7 @@ class StudyCohort:
 
     @property
     def outcome(self) -> Outcome:
-        rows, labels = self.rows, self.rows["label"].to_numpy(bool)
-        if "matched_set" not in rows:
-            return Outcome(labels, self.entries.people)
-        groups = rows["matched_set"].fillna(rows["person_id"]).to_numpy(np.int64)
-        weights = rows["weight"].to_numpy(np.float64)
-        return Outcome(labels, groups, None if (weights == 1).all() else weights)
+        return Outcome.of(self.rows)
 
     def having(self, **columns: ArrayLike) -> "StudyCohort":
         return replace(self, entries=self.entries.having(self.rows.assign(**columns)))
@@ -63,7 +59,7 @@ def read_cohort(cdm: Cdm, study: Study, *, baselines: bool = True) -> StudyCohor
         entries = sample_entries(cdm, study, codes, reserved)
     else:
         codes, entries = {}, find_entries(cdm, study)
-        entries = entries.without(np.isin(entries.people, reserved), "In the gold cohort")
+        entries = entries.without(np.isin(entries.people, reserved), RESERVED)
 
     names = [
         *(each.label.codes for each in (study, study.gold) if each and each.label),
@@ -96,76 +92,4 @@ def _with_gold(own: Entries, gold: Entries) -> Entries:
         parts[0] = parts[0].astype({"matched_set": "Int64", "stratum": "Int64"})
         parts[1] = parts[1].assign(weight=1.0)
     rows = pd.concat(parts).sort_values(KEY, ignore_index=True)
-    steps = [(f"Gold: {why[0].lower()}{why[1:]}", out, left) for why, out, left in gold.attrition]
-    steps[0] = ("Entries in the gold cohort", *steps[0][1:])
-    both = ("Training and gold entries together", 0, len(rows))
-    return Entries(rows, (*own.attrition, *steps, both))
-
-
-def design_findings(study: Study) -> list[Finding]:
-    """What the study's own settings mean for the reading of a model."""
-    findings = [*_sampling_findings(study), *_label_findings(study)]
-    if gold_study := study.gold_study:
-        findings += _label_findings(gold_study)
-    return list(dict.fromkeys(findings))
-
-
-def _sampling_findings(study: Study) -> Iterator[Finding]:
-    cohort = study.cohort
-    if cohort.keywords and not study.gold:
-        yield Finding(
-            "warning",
-            "cohort",
-            "The labels are noisy: the metrics say how well a model finds people with keywords, "
-            "not people with the phenotype. Test on trusted labels with [gold].",
-        )
-    if cohort.cases and (late := _reaching_diagnosis(study)):
-        yield Finding(
-            "warning",
-            "leakage",
-            f"These feature windows reach the day of diagnosis: {', '.join(late)}. Their models "
-            "are classifiers, not forecasts.",
-        )
-    if max(study.lead_times, default=0) > max(cohort.observed_before or 0, 1):
-        yield Finding(
-            "note",
-            "cohort",
-            f"The longest lead time is {max(study.lead_times):,} days, and less history than that "
-            "is required, so some entries may have no record in its window. cohort.observed_before "
-            "leaves them out.",
-        )
-
-
-def _reaching_diagnosis(study: Study) -> list[str]:
-    """Windows count from each entry, which is a note's day if notes are the samples."""
-    latest = 0.0
-    if samples := study.notes.samples:
-        latest = samples.window[1]
-        if samples.before == study.cohort.cases:
-            latest = min(latest, -1)
-    return [name for name, (_, end) in study.windows.items() if latest + end >= 0]
-
-
-def _label_findings(study: Study) -> list[Finding]:
-    if not study.label or not study.label.window:
-        return []
-    messages = []
-    first, last = study.label.window
-    if names := [n for n, (start, end) in study.windows.items() if start <= last and first <= end]:
-        messages.append(
-            f"These feature windows overlap the label's: {', '.join(names)}. Their models are "
-            "classifiers, not forecasts."
-        )
-    if names := [name for name, (start, _) in study.windows.items() if start > last]:
-        messages.append(
-            f"These feature windows come after the label's: {', '.join(names)}. Their models are "
-            "classifiers, not forecasts."
-        )
-    if study.label.keep_events:
-        messages.append("label.keep_events is set: the events that define the label are features.")
-    if study.label.table and not study.features.exclude:
-        messages.append(
-            "The label comes from a cohort table, so the events that define it are unknown and "
-            "may be features. Name them in features.exclude."
-        )
-    return [Finding("warning", "leakage", message) for message in messages]
+    return Entries(rows, joined(own.attrition, gold.attrition, len(rows)))

@@ -19,7 +19,8 @@ from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
-from omopfeat.workflows.cohort import design_findings, read_cohort
+from omopfeat.workflows.cohort import read_cohort
+from omopfeat.workflows.design_caveats import design_findings
 from omopfeat.workflows.output import output_folder
 
 LONG_FORM = pa.schema(

@@ -2,33 +2,31 @@
 
 import datetime
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from omopfeat.cdm import codesets
-from omopfeat.cdm.codesets import ResolvedCodes
 from omopfeat.cdm.people import to_frame
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.cohorts.rules import event_days
 from omopfeat.cohorts.sources import DEFINITION, listed_rows
 from omopfeat.errors import InputError
-from omopfeat.evaluation.expected import calibration_error, expected_metrics, surprise
+from omopfeat.evaluation.expected import calibration_error, expected_metrics
 from omopfeat.evaluation.splits import Flags, Floats, Outcome
 from omopfeat.findings import Finding
-from omopfeat.results.guards import Limits
 from omopfeat.results.store import reading
 from omopfeat.study import Study
 from omopfeat.study.cohort import Cohort
 from omopfeat.study.windows import Window
 from omopfeat.warehouse import Warehouse
+from omopfeat.workflows import rule_caveats
 from omopfeat.workflows.model import LoadedModel, ModelName, load_model
 from omopfeat.workflows.score import choice
 from omopfeat.workflows.scored_population import Timing
-from omopfeat.workflows.scoring import Scorer, exclusions, open_for_scoring
+from omopfeat.workflows.scoring import Scorer, open_for_scoring
 from omopfeat.workflows.unseen import Unseen, find_unseen
 
 ASSUMPTION = (
@@ -37,8 +35,6 @@ ASSUMPTION = (
     "it is."
 )
 EVER = "ever"
-UNKNOWN_RECORDS = 0.05  # the share of a rule's records that the model may lack without a warning
-SURPRISING = 3  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,12 +97,12 @@ def evaluate_rule(
             flagged = _by_baseline(scorer, rows, study, rule, windows[window])
         probabilities, features = scorer.score(rows[KEY])
 
-    findings = [*cdm.findings, *_model_caveats(loaded, windows[window], features)]
+    findings = [*cdm.findings, *rule_caveats.of_model(loaded, windows[window], features)]
     if not flagged.any():
         message = f"The rule flags none of these people in the window {window}. Check --window."
         findings.append(Finding("warning", "cohort", message))
     weights = _stand_ins(unseen, loaded.study, findings)
-    findings += _against_labels(scorer, rows, probabilities, flagged)
+    findings += rule_caveats.against_labels(scorer, rows, probabilities, flagged)
     calibration = _calibration(loaded, warehouse)
     intervals = (
         "The 95% intervals hold the sampling of people and the chance in who is a case"
@@ -151,70 +147,10 @@ def _by_baseline(
 ) -> Flags:
     cdm, rule, people = scorer.cdm, study.baselines[name], rows["person_id"].to_numpy(np.int64)
     codes = codesets.resolve(cdm, study, [rule.codes], people)[rule.codes]
-    if (share := _unknown_share(scorer, codes, people)) > UNKNOWN_RECORDS:
-        message = (
-            f"{share:.0%} of the rule's records have codes that are not among the model's "
-            "features. The rule probably knows more, and then looks worse than it is."
-        )
-        cdm.note(Finding("warning", "codes", message))
-    if rule.min_days > 1 and scorer.study.features.count == "present":
-        message = "The rule counts days and the model does not, so the rule may know more."
-        cdm.note(Finding("warning", "codes", message))
+    for finding in rule_caveats.of_baseline(scorer, rule, codes, people):
+        cdm.note(finding)
     days = event_days(cdm, rows, [window], matches=codesets.matches([codes]))
     return days[:, 0] >= rule.min_days
-
-
-def _unknown_share(scorer: Scorer, codes: ResolvedCodes, people: np.ndarray) -> float:
-    """The share of a code set's records that no feature of the model counts."""
-    columns = scorer.model.columns.dropna(subset="concept_id")
-    known = set(zip(columns["domain"], columns["concept_id"], strict=True))
-    excluded = {
-        (coding.domain, coding.key)
-        for each in exclusions(scorer.cdm, scorer.study, people).values()
-        for coding in each.routes
-    }
-    unknown = sum(
-        coding.records
-        for coding in codes.routes
-        if (coding.domain, coding.concept_id) not in known
-        or (coding.domain, coding.key) in excluded
-    )
-    return unknown / max(sum(coding.records for coding in codes.routes), 1)
-
-
-def _model_caveats(
-    loaded: LoadedModel, window: Window, features: pd.DataFrame
-) -> Iterator[Finding]:
-    study = loaded.study
-    first, last = study.windows[loaded.file.model.window]
-    messages = []
-    if window[0] < first or window[1] > last:
-        messages.append("The rule reads days outside the model's window, and so may know more.")
-    if "recalibrated_from" in loaded.file.provenance:
-        messages.append(
-            "The model was recalibrated. The estimates are against those labels, and the people "
-            "who had them are not left out."
-        )
-    else:
-        if study.label_kind != "gold":
-            truth = "those labels, and not the phenotype"
-            if study.training.positive_unlabelled:
-                truth = "the phenotype only if the labelled cases are a random share of all cases"
-            messages.append(
-                f"The model was calibrated on labels of the kind {study.label_kind!r}, which no "
-                f"one confirmed. Its probabilities, and so these estimates, are of {truth}."
-            )
-        if study.cohort.is_sampled and not study.cohort.controls.weights:
-            messages.append(
-                "The model was calibrated in-sample, on cases and controls without weights, so its "
-                "probabilities are too high for a population. Train with controls.weights = true."
-            )
-    if (missing := (features["entries"] == 0).mean()) > Limits.max_missing:
-        messages.append(
-            f"Nobody here has {missing:.0%} of the model's features, so it may not be calibrated "
-            "for these people."
-        )
-    return (Finding("warning", "model", message) for message in messages)
 
 
 def _stand_ins(unseen: Unseen, study: Study, findings: list[Finding]) -> Floats:
@@ -249,27 +185,6 @@ def _stand_ins(unseen: Unseen, study: Study, findings: list[Finding]) -> Floats:
     return weights
 
 
-def _against_labels(
-    scorer: Scorer, rows: pd.DataFrame, probabilities: Floats, flagged: Flags
-) -> Iterator[Finding]:
-    """Test the assumption on those entries that the run held out with a gold label."""
-    study = scorer.study
-    if scorer.run_entries is None or (study.gold_study or study).label_kind != "gold":
-        return
-    tested = scorer.run_entries[scorer.run_entries["split"] == "test"]
-    labels = rows[KEY].merge(tested.astype(rows[KEY].dtypes), "left", KEY)["label"]
-    for verb, side in (("flags", flagged), ("does not flag", ~flagged)):
-        among = side & labels.notna().to_numpy()
-        cases = labels[among].to_numpy(bool)
-        if abs(surprise(probabilities[among], cases)) > SURPRISING:
-            message = (
-                f"The assumption fails: of the held-out people whom the rule {verb}, {{count}} are "
-                f"cases, where the model expects {probabilities[among].sum():,.0f}. Prefer the "
-                "rule's metrics on those labels, from `omopfeat validate`."
-            )
-            yield Finding("warning", "model", message, int(cases.sum()))
-
-
 def _calibration(loaded: LoadedModel, warehouse: Warehouse) -> Floats | None:
     """The error of a plain calibration, from the run's out-of-fold probabilities."""
     if loaded.run_entries is None or loaded.study.training.positive_unlabelled:
@@ -278,6 +193,6 @@ def _calibration(loaded: LoadedModel, warehouse: Warehouse) -> Floats | None:
         assert store is not None  # the run came from it
         scored = store.read("prediction", run_id=loaded.run_id, split="cv")
     rows = scored[[*KEY, "probability"]].merge(loaded.run_entries, on=KEY)
-    groups = rows["matched_set"].fillna(rows["person_id"]).to_numpy(np.int64)
-    outcome = Outcome(rows["label"].to_numpy(bool), groups, rows["weight"].to_numpy(np.float64))
-    return calibration_error(rows["probability"].to_numpy(), outcome) if len(rows) else None
+    return (
+        calibration_error(rows["probability"].to_numpy(), Outcome.of(rows)) if len(rows) else None
+    )
