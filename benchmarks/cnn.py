@@ -1,8 +1,8 @@
 """Time the CNN's five folds at the liver paper's size, and its training against a dense Conv2d.
 
-    python benchmarks/cnn.py                 # 47,945 people, 1,692 codes, 157 weeks
-    python benchmarks/cnn.py --fraction 0.1  # a tenth of the people
-    python benchmarks/cnn.py --preset default --device cuda
+    python -m benchmarks.cnn                 # 47,945 people, 1,692 codes, 157 weeks
+    python -m benchmarks.cnn --fraction 0.1  # a tenth of the people
+    python -m benchmarks.cnn --preset default --device cuda
 
 The dense network makes each batch dense as it goes, since the whole grid would take 51 GB. Both
 start from the same weights and learn from the same sample, each on one thread as in a fold. The
@@ -10,23 +10,19 @@ data is synthetic: the AUROC shows that the software learns, and nothing about l
 """
 
 import argparse
-import resource
-import sys
-import time
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 from joblib import cpu_count
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
+from benchmarks.measure import peak_megabytes, timed
 from omopfeat.models.cnn.codes import Codes, lay_out
 from omopfeat.models.cnn.estimator import CNN
 from omopfeat.models.cnn.network import Network, train
 from omopfeat.models.workers import parallel
 from omopfeat.study.cnn import CNNSettings
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.models.grids import DenseNetwork, claims
 
 PEOPLE, SAMPLE = 47_945, 1280
@@ -46,16 +42,14 @@ def against_dense(X, columns, y, settings):
     """How many times longer the dense network takes to learn from the sample."""
     layout, rows = lay_out(columns, X, settings), np.arange(min(SAMPLE, len(y)))
     networks = Network(layout, settings, 1), DenseNetwork(columns, layout, settings, 1)
-    once, seconds = settings.model_copy(update={"epochs": 1}), [[], []]
-    for _ in range(3):
-        for network, times in zip(networks, seconds, strict=True):
-            started = time.perf_counter()
-            train(network, X, y, rows, rows[:0], once)
-            times.append(time.perf_counter() - started)
+    once = settings.model_copy(update={"epochs": 1})
+    ours, dense = (
+        timed(partial(train, network, X, y, rows, rows[:0], once), tries=3)[0]
+        for network in networks
+    )
     networks[1].load_state_dict(networks[0].state_dict())
     outputs = [network(X[:64]).detach().cpu().numpy() for network in networks]
     np.testing.assert_allclose(*outputs, atol=1e-3)
-    ours, dense = map(min, seconds)
     print(f"An epoch of {len(rows):,} people: {ours:.2f} s sparse, {dense:.2f} s dense")
     return dense / ours
 
@@ -76,11 +70,8 @@ def main():
         f"{len(y):,} people, {y.mean():.0%} cases, {len(codes.table):,} codes; each person has "
         f"{codes.totals(X).nnz / len(y):.0f} codes in {X.nnz / len(y):.0f} cells"
     )
-    started = time.perf_counter()
-    auroc = five_folds(X, columns, y, settings)
-    seconds = time.perf_counter() - started
-    unit = 1 if sys.platform == "darwin" else 1024
-    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    seconds, auroc = timed(lambda: five_folds(X, columns, y, settings))
+    gigabytes = peak_megabytes() / 1000
     print(f"Five folds on {cpu_count()} cores: {seconds:.1f} s, {gigabytes:.2f} GB at most")
     print(f"AUROC {auroc:.3f}; the true risks give {roc_auc_score(y, risk):.3f}")
     ratio = against_dense(X, columns, y, settings)

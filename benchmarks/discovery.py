@@ -1,8 +1,8 @@
 """Pattern discovery: speed, growth with the number of notes, and error rates.
 
-    python benchmarks/discovery.py MTSAMPLES.csv.xz               # 300 to 30,000 notes
-    python benchmarks/discovery.py MTSAMPLES.csv.xz --notes 300 3000
-    python benchmarks/discovery.py MTSAMPLES.csv.xz --errors 200  # shuffled outcomes
+    python -m benchmarks.discovery MTSAMPLES.csv.xz               # 300 to 30,000 notes
+    python -m benchmarks.discovery MTSAMPLES.csv.xz --notes 300 3000
+    python -m benchmarks.discovery MTSAMPLES.csv.xz --errors 200  # shuffled outcomes
 
 The steps that are timed are tokenising, the search for n-grams up to 10 with support 5 and for
 numeric patterns, the tests, redundancy, induction and the table. Permutations are timed apart.
@@ -13,16 +13,14 @@ more n-grams reach the support than would in as many real notes.
 """
 
 import argparse
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import stats
 
+from benchmarks.measure import apart, peak_megabytes
 from omopfeat.discovery.corpus import Corpus
 from omopfeat.discovery.patwas import scan_notes
 from omopfeat.discovery.statistics import Target
@@ -42,10 +40,6 @@ def notes(path, count):
         texts.append(" ".join(words))
     labels = real["specialties"].str.contains("Cardiovascular").to_numpy(bool)
     return pa.array(texts, pa.large_string()), np.resize(labels, count)
-
-
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def measure(path, count):
@@ -71,11 +65,7 @@ def measure(path, count):
 
 
 def growth(path, counts):
-    rows = []
-    for count in counts:
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            rows.append(fresh.submit(measure, path, count).result())
-    table = pd.DataFrame(rows).set_index("notes")
+    table = pd.DataFrame([apart(measure, path, count) for count in counts]).set_index("notes")
     print(table.round(3).to_string())
     if 300 in table.index:
         print(

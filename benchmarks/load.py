@@ -8,12 +8,8 @@ the peak of a process that does nothing but load, at the full size and at a quar
 """
 
 import argparse
-import multiprocessing
-import resource
 import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
@@ -21,6 +17,7 @@ from unittest import mock
 import duckdb
 import psycopg
 
+from benchmarks.measure import apart, peak_megabytes, timed
 from omopfeat.cdm import spec
 from omopfeat.cdm.writing import SQL_TYPES, CdmWriter
 from omopfeat.warehouse import connect
@@ -80,8 +77,7 @@ def open_database(db):
     return duckdb.connect(db).execute("SET enable_progress_bar = false")
 
 
-def bare(folder, db):
-    start = time.perf_counter()
+def copy_files(folder, db):
     with open_database(db) as connection:
         connection.execute("CREATE SCHEMA cdm")
         for table in TABLES:
@@ -95,7 +91,10 @@ def bare(folder, db):
             with path.open("rb") as file, connection.cursor().copy(statement) as copy:
                 while block := file.read(1 << 20):
                     copy.write(block)
-    return time.perf_counter() - start
+
+
+def bare(folder, db):
+    return timed(lambda: copy_files(folder, db))[0]
 
 
 def ours(folder, db):
@@ -103,17 +102,12 @@ def ours(folder, db):
     indexing = []
     build_indexes = CdmWriter.finish
 
-    def timed(writer):
-        start = time.perf_counter()
-        build_indexes(writer)
-        indexing.append(time.perf_counter() - start)
+    def finish(writer):
+        indexing.append(timed(lambda: build_indexes(writer))[0])
 
-    start = time.perf_counter()
-    with mock.patch.object(CdmWriter, "finish", timed):
-        load(folder, connect(db))
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds - indexing[0], indexing[0], peak / (2**20 if sys.platform == "darwin" else 2**10)
+    with mock.patch.object(CdmWriter, "finish", finish):
+        seconds, _ = timed(lambda: load(folder, connect(db)))
+    return seconds - indexing[0], indexing[0], peak_megabytes()
 
 
 def totals(db):
@@ -135,12 +129,6 @@ def totals(db):
             )
             found.append(connection.execute(f"SELECT {sums} FROM cdm.{table}").fetchall())
     return found
-
-
-def apart(function, *arguments):
-    """Call a function in a new process, whose memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def compare(engine, scratch, rows):

@@ -1,7 +1,6 @@
 """Time LASSO, forest and boosting against R's glmnet, ranger and gbm, on the prostate scenario.
 
-    python benchmarks/models.py           # needs r-cran-glmnet, r-cran-ranger and r-cran-gbm
-    python benchmarks/models.py --demo    # all of the demo's training, without R
+    python -m benchmarks.models  # needs r-cran-glmnet, r-cran-ranger and r-cran-gbm
 
 Both sides get the same 4,688 training rows of the 12-month window and the same cores, for a 5-fold
 LASSO, 500 trees and 100 boosted trees. Only fitting is timed. The AUROC is measured on many more
@@ -12,7 +11,6 @@ figures compare software, and say nothing about a real phenotype.
 import argparse
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
@@ -22,8 +20,8 @@ from scipy.io import mmwrite
 from sklearn.metrics import roc_auc_score
 
 import omopfeat
+from benchmarks.measure import timed
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.models.comparison import compare
 from omopfeat.models.learners import LEARNERS
 from omopfeat.models.preparation import prepare
 from omopfeat.models.steps import apply
@@ -47,12 +45,6 @@ def prostate(folder, persons, seed):
     people = matrices["12m"].rows["person_id"].to_numpy()
     y = (registry.loc[people, "summary_stage"] == "distant").to_numpy()
     return study, matrices, Outcome(y, people)
-
-
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 def in_r(folder, X, y, X_test):
@@ -114,22 +106,10 @@ def against_r(folder, persons, seed):
         print(f"| {name} | {shown} | {sum(r[method][0] for method in METHODS) / total:.1f}x |")
 
 
-def demo(folder, seed):
-    study, matrices, outcome = prostate(folder, None, seed)
-    training, prevalence = study.training, study.features.min_prevalence
-    parts = split(outcome, training)
-    seconds, result = timed(lambda: compare(matrices, outcome, parts, {}, training, prevalence))
-    print(f"{len(result.models)} models with folds and intervals: {seconds:.1f} s")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--demo", action="store_true", help="time the demo's training instead")
     parser.add_argument("--persons", type=int, default=25_000, help="trained on and held out")
     parser.add_argument("--seed", type=int, default=1, help="of the synthetic data")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.demo:
-            demo(Path(scratch), options.seed)
-        else:
-            against_r(Path(scratch), options.persons, options.seed)
+        against_r(Path(scratch), options.persons, options.seed)

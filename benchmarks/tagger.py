@@ -1,7 +1,7 @@
 """Train the entity tagger on the NCBI disease corpus, and score it on the test set.
 
-    python benchmarks/tagger.py FOLDER                # holds train.tsv, devel.tsv and test.tsv
-    python benchmarks/tagger.py FOLDER --development  # leaves the test set unread
+    python -m benchmarks.tagger FOLDER                # holds train.tsv, devel.tsv and test.tsv
+    python -m benchmarks.tagger FOLDER --development  # leaves the test set unread
 
 The corpus is in the IOB form of Crichton et al. 2017. Word vectors come from the training sentences
 alone, each counted as a person's note. It uses one thread, so that the figures do not depend on the

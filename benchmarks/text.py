@@ -1,7 +1,6 @@
 """Time concept recognition with context against spaCy's PhraseMatcher without context.
 
-    python benchmarks/text.py MTSAMPLES.csv.xz             # needs spaCy, but no model
-    python benchmarks/text.py MTSAMPLES.csv.xz --athena    # build an index of 8 million names
+    python -m benchmarks.text MTSAMPLES.csv.xz  # needs spaCy, but no model
 
 Both sides get the same notes, of about 3 KB, and the same 120,000 terms, on one core. The terms
 are phrases of one to four words from other notes, so they match more often than a vocabulary's.
@@ -11,21 +10,17 @@ spaCy runs its tokeniser alone, with a warm cache. Building either matcher is no
 import argparse
 import random
 import re
-import resource
-import sys
-import time
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from joblib import cpu_count
 
+from benchmarks.measure import timed
 from omopfeat.text.concepts import ConceptIndex
 from omopfeat.text.language import load_language
 from omopfeat.text.mentions import find_mentions
 
-NOTES, TERMS, NAMES, REPEATS = 500, 120_000, 8_000_000, 3
+NOTES, TERMS, TRIES = 500, 120_000, 3
 
 
 def read_notes(path):
@@ -46,13 +41,7 @@ def phrases(notes):
 
 
 def fastest(work):
-    """The shortest of a few runs, in seconds, and the result."""
-    seconds = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
+    return timed(work, TRIES)
 
 
 def against_spacy(notes):
@@ -80,35 +69,8 @@ def against_spacy(notes):
     )
 
 
-def athena_sized(notes):
-    """Made-up names: two to twelve of the notes' words, some 60 characters on average."""
-    words = pa.array(sorted({w for note in notes for w in re.findall("[A-Za-z]{2,}", note)}))
-    rng, size = np.random.default_rng(0), 100_000
-    making = 0.0
-
-    def batches():
-        nonlocal making
-        for first in range(1, NAMES, size):
-            start = time.perf_counter()
-            edges = np.concatenate(([0], np.cumsum(rng.integers(2, 13, size))))
-            drawn = words.take(rng.integers(len(words), size=edges[-1]))
-            names = pc.binary_join(pa.LargeListArray.from_arrays(edges, drawn), " ")
-            making += time.perf_counter() - start
-            yield pa.table({"concept_id": np.arange(first, first + size), "name": names})
-
-    start = time.perf_counter()
-    index = ConceptIndex.build(batches())
-    print(f"{len(index):,} names indexed in {time.perf_counter() - start:.1f} s", end=" ")
-    print(f"({making:.1f} s of it to make them up)")
-    seconds, _ = fastest(lambda: find_mentions(notes[:NOTES], index, workers=1))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"{NOTES / seconds:,.0f} notes/s on one core")
-    print(f"peak memory {peak / (1e6 if sys.platform == 'darwin' else 1e3):,.0f} MB")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("notes", help="a CSV file with a column named transcription")
-    parser.add_argument("--athena", action="store_true")
     options = parser.parse_args()
-    (athena_sized if options.athena else against_spacy)(read_notes(options.notes))
+    against_spacy(read_notes(options.notes))
