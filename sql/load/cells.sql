@@ -1,5 +1,6 @@
 {# How DuckDB reads files. Text files are read as text and converted here, since its own casts
    round 1.5 to 2 and take 01/02/20 for the year 1. `group` is files that share a layout. #}
+{% import 'load/spellings.sql' as spelt %}
 
 {# The rows of the files that are not blank, in columns c0, c1 and so on. #}
 {% macro rows(group) %}
@@ -40,7 +41,7 @@ CAST(make_timestamp(epoch_us(c{{ column.position }})) AS VARCHAR)
 {# Whether a cell that could not be converted stands for no value. #}
 {% macro is_missing(column, group) %}
 {% if column.filled %}FALSE
-{%- else %}COALESCE(trim({{ text(column) }}), '') IN ('', {{ group.null_words }}){% endif %}
+{%- else %}COALESCE(lower(trim({{ text(column) }})), '') IN ('', {{ group.rules.missing }}){% endif %}
 {% endmacro %}
 
 {# A cell as its column's type, or an error. #}
@@ -62,21 +63,22 @@ CASE WHEN {{ text(column) }} <> '' THEN {{ checked }} END
 {% endif %}
 {% endmacro %}
 
-{# A cell as its column's type, or null if it is not one. The usual spelling is tried first. #}
+{# A cell as its column's type, or null if it is not one. #}
 {% macro converted(column, group) %}
 {% set v = text(column) %}
 {% if column.kind == 'integer' %}
-{{ integer(v, 2 ** 24 if column.stored == 'FLOAT' else 2 ** 53) }}
+{{ spelt.integer(v, column.stored, group.rules) }}
 {% elif column.kind == 'float' %}
-{{ number(v, group.layout.decimal_comma) }}
+{{ spelt.number(v, ',' if group.layout.decimal_comma else '.', group.rules) }}
 {% elif column.kind in ('date', 'datetime') %}
-{{ moment(v, type(column), group.date_order) }}
+{{ spelt.moment(v, type(column), group.day_rewrites, group.rules) }}
 {% elif column.stored in ('FLOAT', 'DOUBLE') %}
     {# pandas stores a column of digits as floats once it has a gap. #}
     CASE WHEN {% if column.kind == 'code' %}regexp_full_match({{ v }}, '\d{4,15}\.0'){% else %}{{ v }} <> 'nan'{% endif +%}
         THEN regexp_replace({{ v }}, '\.0$', '') END
 {% elif column.flag %}
-    CASE WHEN trim({{ v }}, ' "') NOT IN ('', {{ group.null_words }}) THEN trim({{ v }}, ' "') END
+    CASE WHEN {{ v }} IN ('S', 'C', 'D', 'U') THEN {{ v }}
+        WHEN lower(trim({{ v }}, ' "')) NOT IN ('', {{ group.rules.missing }}) THEN trim({{ v }}, ' "') END
 {% else %}
     CASE WHEN contains({{ v }}, chr(0)) THEN NULL
     {% if not group.layout.quoted %}
@@ -91,45 +93,4 @@ CASE WHEN {{ text(column) }} <> '' THEN {{ checked }} END
     {% endif %}
     ELSE {{ v }} END
 {% endif %}
-{% endmacro %}
-
-{# 1.0 and R's 1e+05 are whole numbers, but only while they are too small to have been rounded:
-   a float keeps digits up to `exact`, and a spreadsheet shows eleven. #}
-{% macro integer(v, exact) %}
-CASE WHEN contains({{ v }}, '.') OR contains({{ v }}, 'e') OR contains({{ v }}, 'E')
-THEN CASE WHEN TRY_CAST({{ v }} AS DOUBLE) % 1 = 0 AND abs(TRY_CAST({{ v }} AS DOUBLE))
-        < CASE WHEN {{ v }} ILIKE '%e%' THEN 1e11 ELSE {{ exact }} END
-    THEN TRY_CAST({{ v }} AS BIGINT) END
-ELSE TRY_CAST({{ v }} AS BIGINT) END
-{% endmacro %}
-
-{# 1,234 has two readings unless the file is known to use decimal commas, and then 1.234 has. #}
-{% macro number(v, decimal_comma) %}
-CASE WHEN contains({{ v }}, {{ '.' if decimal_comma else ',' }})
-    AND regexp_full_match(trim({{ v }}), '[-+]?[1-9]\d{0,2}[.,]\d{3}') THEN NULL
-WHEN contains({{ v }}, ',') THEN {{ finite(dotted(v)) }}
-ELSE {{ finite(v) }} END
-{% endmacro %}
-
-{% macro dotted(v) %}replace({{ v }}, ',', '.'){% endmacro %}
-
-{% macro finite(v) %}
-CASE WHEN isfinite(TRY_CAST({{ v }} AS DOUBLE)) THEN TRY_CAST({{ v }} AS DOUBLE) END
-{% endmacro %}
-
-{# The date and time as written, whatever zone follows them. Years need four digits. #}
-{% macro moment(v, type, order) %}
-{% set days = ['%d-%b-%Y', '%d%b%Y', '%d %b %Y', '%b %d, %Y', '%Y/%m/%d', '%Y-%m-%d'] + {
-    'dmy': ['%d/%m/%Y', '%d.%m.%Y', '%d-%m-%Y'], 'mdy': ['%m/%d/%Y', '%m.%d.%Y', '%m-%d-%Y']
-}.get(order, []) %}
-{% set times = ['', ' %H:%M:%S', ' %H:%M', ' %I:%M:%S %p', ' %I:%M %p', ':%H:%M:%S'] %}
-CASE WHEN {{ v }} LIKE '____-__-__%' AND NOT suffix({{ v }}, 'M') AND NOT suffix({{ v }}, 'm')
-    THEN TRY_CAST({{ v }} AS {{ type }})
-WHEN regexp_full_match(trim({{ v }}), '\d{8}') THEN CAST(try_strptime({{ v }}, '%Y%m%d') AS {{ type }})
-WHEN regexp_full_match(trim({{ v }}), '\d{4}-\d\d-\d\d[^mM]*') THEN TRY_CAST({{ v }} AS {{ type }})
-WHEN regexp_full_match(trim({{ v }}), '\d{4}[-/].*|(\d\d?[-/.]\d\d?[-/.]|\d\d?.?[A-Za-z]{3}.?|\w{3} \d\d?, )\d{4}.*')
-    THEN CAST(try_strptime({{ v }}, [
-        {% for time in times %}{% for day in days %}{{ day + time }}, {% endfor %}{% endfor %}
-    ]) AS {{ type }})
-END
 {% endmacro %}

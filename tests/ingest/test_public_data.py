@@ -23,17 +23,19 @@ AF = "trim(condition_source_value) = '42731' OR condition_source_value LIKE 'I48
 
 
 @pytest.mark.parametrize(
-    ("folder", "vocab", "known"),
+    ("engine_name", "folder", "vocab", "known"),
     [
-        ("omop/synthea_1k", None, {"condition_concept_id = 381316": 67}),
-        ("omop/mimic_iv_demo", "oncology_subset", {AF: 31}),
-        ("omop/mimic_iv_slice", None, {}),
-        ("synthea/2020_1171", None, {}),
-        ("synthea/v3.0_27", "for_synthea_v3.0_27", {}),
-        ("synthea/v3.3_16", "athena_layout.zip", {}),
+        ("duckdb", "omop/synthea_1k", None, {"condition_concept_id = 381316": 67}),
+        ("postgres", "omop/mimic_iv_demo", "oncology_subset", {AF: 31}),
+        ("duckdb", "omop/mimic_iv_slice", None, {}),
+        ("duckdb", "synthea/2020_1171", None, {}),
+        ("duckdb", "synthea/v3.0_27", "for_synthea_v3.0_27", {}),
+        ("postgres", "synthea/v3.3_16", "athena_layout.zip", {}),
     ],
 )
-def test_the_folder_loads_whole(public_data, tmp_path, db, folder, vocab, known):
+def test_the_folder_loads_whole(public_data, tmp_path, new_db, engine_name, folder, vocab, known):
+    """One reader serves every engine, so each folder goes to just one."""
+    db = new_db(engine_name)
     folders = [public_data / folder]
     if vocab:
         folders.append(public_data / "vocabulary" / vocab.removesuffix(".zip"))

@@ -144,6 +144,10 @@ def test_neither_engine_nor_row_order_changes_an_id(tmp_path, new_db):
         ("procedures.csv", "2019-01-02,c,e1,222,x", "line 3, column patient: 'c' is not in"),
         ("procedures.csv", "2019-01-02,a,e1, ,x", "line 3, column code: it is empty"),
         ("procedures.csv", ",a,e1,222,x", "line 3, column start: it is empty"),
+        ("encounters.csv", "e3,2019-01-01,,c,,,", "line 4, column patient: 'c' is not in"),
+        ("encounters.csv", "e2,2019-01-01,,a,,,", "line 3, column id: 'e2' is the Id of more"),
+        ("conditions.csv", "2019-01-01,,a,,,1.551E+12,x", "line 4, column code.*spreadsheet"),
+        ("conditions.csv", "2019-01-01,,a,,,44054006.0,x", "line 4, column code.*spreadsheet"),
         ("patients.csv", "a,1960-01-01,,,,,M", "line 3, column id: 'a' is the Id of more"),
     ],
 )
@@ -153,11 +157,26 @@ def test_a_row_with_no_place_is_named(tmp_path, new_db, name, row, message):
         load(tmp_path, connect(new_db("duckdb")))
 
 
-@pytest.mark.parametrize("code", ["1.551E+12", "44054006.0"])
-def test_a_code_that_became_a_float_is_refused(tmp_path, code):
+def test_records_of_one_code_keep_their_own_results_and_padding_is_dropped(tmp_path, new_db):
     files = {
         "patients.csv": "Id,BIRTHDATE\na,2000-01-01\n",
-        "conditions.csv": f"START,PATIENT,CODE\n2020-01-01,a,250.0\n2020-01-01,a,{code}\n",
+        "observations.csv": "DATE,PATIENT,CODE,CATEGORY,VALUE,UNITS,TYPE\n"
+        "2020-01-04,a,250.0,,7,,text\n"
+        "2020-01-03, a,250.0 ,survey,High\u00a0,,text\n"
+        "2020-01-02,a,250.0,,7,g,numeric\n"
+        "2020-01-02,a,250.0,,7,g,numeric\n"
+        "2020-01-01,a,250.0,,, ,\n",
     }
-    with pytest.raises(InputError, match=r"conditions.csv, line 3, column code.*spreadsheet"):
-        load(write(tmp_path / "export", files), connect(tmp_path / "omop.duckdb"))
+    load(write(tmp_path, files), connect(db := new_db("duckdb")))
+    assert select(
+        db,
+        "SELECT day(measurement_date), measurement_source_value, value_as_number, concept_name, "
+        "unit_source_value FROM cdm.measurement "
+        "LEFT JOIN cdm.concept ON concept_id = value_as_concept_id ORDER BY measurement_id",
+    ) == [
+        (1, "250.0", None, None, None),
+        (2, "250.0", 7, None, "g"),
+        (2, "250.0", 7, None, "g"),
+        (3, "250.0", None, "High", None),
+        (4, "250.0", None, "7", None),
+    ]

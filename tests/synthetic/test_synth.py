@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from omopfeat.errors import InputError
-from omopfeat.synthetic import simulation
+from omopfeat.synthetic import blocks, simulation
 from omopfeat.warehouse import connect
 from omopfeat.workflows.synth import synth
 from tests.synthetic.measures import simulate
@@ -20,6 +20,7 @@ def select(db, *queries):
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(simulation, "BATCH_PERSONS", 120)
+    monkeypatch.setattr(blocks, "GROUP_ROWS", 1000)
 
 
 @pytest.fixture
@@ -102,21 +103,21 @@ def test_a_cdm_is_replaced_only_when_asked_and_never_in_part(db, monkeypatch):
     def interrupt(self):
         raise KeyboardInterrupt
 
-    synth("prostate", connect(db), persons=1)
+    synth("hpv", connect(db), persons=1)
     with pytest.raises(InputError, match="--replace"):
-        synth("prostate", connect(db), persons=2)
+        synth("hpv", connect(db), persons=2)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(simulation.Simulation, "reference_tables", interrupt)
-        synth("prostate", connect(db), persons=2, replace=True)
+        synth("hpv", connect(db), persons=2, replace=True)
     assert sizes() == [[(1,)], [(1,)]]
-    synth("prostate", connect(db), persons=3, replace=True)
+    synth("hpv", connect(db), persons=3, replace=True)
     assert sizes() == [[(3,)], [(3,)]]
 
 
 def test_a_notebooks_memory_limit_is_put_back(tmp_path):
     with duckdb.connect(tmp_path / "omop.duckdb") as notebook:
         notebook.execute("SET memory_limit = '3GiB'")
-        synth("prostate", connect(tmp_path / "omop.duckdb"), persons=1)
+        synth("hpv", connect(tmp_path / "omop.duckdb"), persons=1)
         assert notebook.sql("SELECT current_setting('memory_limit')").fetchall() == [("3.0 GiB",)]
 
 

@@ -6,14 +6,13 @@ Types never come from the file. Its first rows only settle spellings that could 
 import codecs
 import csv
 import gzip
-import re
 import zlib
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,26 +20,13 @@ import pyarrow as pa
 from omopfeat.errors import InputError
 from omopfeat.files.column import Column
 from omopfeat.files.content import encoding_of
-from omopfeat.files.numbers import refuse_zeroed
+from omopfeat.files.dates import Order
+from omopfeat.files.numbers import decimal_marks_in, refuse_zeroed
+from omopfeat.ingest.spellings import order_in
 
-DateOrder = Literal["dmy", "mdy"]
 MAX_ROW_BYTES = 16_000_000
 MAX_TITLE_LINES = 20
 SAMPLE_ROWS = 2_000
-NULL_WORDS = (
-    "NA",
-    "NULL",
-    "null",
-    "NaN",
-    "nan",
-    "None",
-    "<NA>",
-    "NaT",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "\\N",
-)
 FLAGS = ("standard_concept", "invalid_reason")
 
 
@@ -80,7 +66,7 @@ class Layout:
     regular: bool = True
     """Whether it is UTF-8, the header comes first and all lines end alike, as DuckDB needs."""
     nulls: tuple[str, ...] = ("\\N",)
-    date_order: DateOrder | None = None
+    date_order: Order | None = None
     decimal_comma: bool = False
 
 
@@ -220,12 +206,11 @@ def _with_spellings(layout: Layout, expected: Expected, rows: list[list[str]]) -
             numbers.update(cell.strip() for cell in cells)
         if pa.types.is_temporal(kind):
             dates.update(cell.strip() for cell in cells)
-    pairs = [found for date in dates if (found := re.match(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", date))]
-    day_first, month_first = (any(int(pair[n]) > 12 for pair in pairs) for n in (1, 2))
+    marks = decimal_marks_in(Column("", pa.array(numbers, pa.string()), "", np.empty(0, np.int64)))
     return replace(
         layout,
         # NA is sodium too, so it is a null in text only where the file's numbers use it as one.
         nulls=("\\N", *(word for word in ("NA", "NULL", "null") if word in typed)),
-        date_order=None if day_first == month_first else "dmy" if day_first else "mdy",
-        decimal_comma=any(re.fullmatch(r"-?\d+,(\d\d?|\d{4,})|-?0,\d+", n) for n in numbers),
+        date_order=order_in(dates),
+        decimal_comma="," in marks,
     )

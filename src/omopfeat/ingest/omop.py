@@ -11,8 +11,9 @@ from omopfeat.ingest.layout import Expected
 from omopfeat.ingest.report import TableReport
 from omopfeat.ingest.source import Source, explained
 from omopfeat.ingest.workspace import Workspace
-from omopfeat.warehouse import Query, Sql
+from omopfeat.warehouse import Query, Session, Sql
 
+QUICK_TO_SORT = 1_000_000  # bytes of a file that is sorted sooner than checked for order
 CONCEPT_COLUMNS = {
     **{domain.table: domain.columns()["concept_id"] for domain in DOMAINS.values()},
     "visit_detail": "visit_detail_concept_id",
@@ -53,6 +54,7 @@ def columns_of(table: str, sources: Sequence[Source]) -> pa.Schema:
 
 def merged(table: str, sources: Sequence[Source], work: Workspace) -> Sql:
     """A SELECT of the first source's rows, and of those of a second that the first lacks."""
+    sources = sources or [Source([], expected(table), work)]
     first, *second = (source.select(columns_of(table, sources)) for source in sources)
     if not second:
         return first
@@ -64,41 +66,46 @@ def load_table(
     table: str, sources: Sequence[Source], writer: CdmWriter, work: Workspace, in_place: bool
 ) -> TableReport:
     """Write one table, or with `in_place` make it a view of its files."""
-    columns = columns_of(table, sources)
-    session = writer.session
-    rows = merged(table, sources, work) if sources else None
+    columns, rows, session = (
+        columns_of(table, sources),
+        merged(table, sources, work),
+        writer.session,
+    )
     with explained(*sources):
         if in_place:
             name = session.name(writer.schema_of(table), table)
             session.execute(Query("load/create_view.sql", {"name": name, "rows": rows}))
         else:
             name = writer.create(table, columns)
-        if rows and not in_place and session.engine == "duckdb":
-            by_person = _needs_sorting(table, sources[0], work)
-            values = {"name": name, "rows": rows, "by_person": by_person}
-            session.execute(Query("load/insert.sql", values))
-        elif rows and not in_place:
-            writer.append(table, work.stream(Query("load/select.sql", {"rows": rows})))
-        counting = {"rows": name, "concept": CONCEPT_COLUMNS.get(table), "every_value": in_place}
-        counts = session.fetch(Query("load/count.sql", counting)).to_pylist()[0]
-        read = counts["total"]
+            if session.engine == "duckdb":  # which reads the files itself, on all its cores
+                by_person = _needs_sorting(table, sources, work)
+                values = {"name": name, "rows": rows, "by_person": by_person}
+                session.execute(Query("load/insert.sql", values))
+            else:
+                writer.append(table, work.stream(rows))
+        written, unmapped = count(session, name, CONCEPT_COLUMNS.get(table), every_value=in_place)
+        read = written
         if len(sources) > 1:
-            read = sum(count(Sql(f"({source.select(columns)})"), work) for source in sources)
-    written = counts["total"]
-    return TableReport(table, read, {table: written}, counts["unmapped"], superseded=read - written)
+            read = sum(count(work.session, Sql(f"({s.select(columns)})"))[0] for s in sources)
+    return TableReport(table, read, {table: written}, unmapped, superseded=read - written)
 
 
-def count(rows: Sql, work: Workspace) -> int:
-    values = {"rows": rows, "concept": None, "every_value": False}
-    return int(work.session.fetch(Query("load/count.sql", values))["total"][0].as_py())
+def count(
+    session: Session, rows: Sql, concept: str | None = None, *, every_value: bool = False
+) -> tuple[int, int | None]:
+    """How many rows there are and, given a `concept` column, how many have no concept."""
+    values = {"rows": rows, "concept": concept, "every_value": every_value}
+    (counts,) = session.fetch(Query("load/count.sql", values)).to_pylist()
+    return counts["total"], counts["unmapped"]
 
 
-def _needs_sorting(table: str, source: Source, work: Workspace) -> bool:
+def _needs_sorting(table: str, sources: Sequence[Source], work: Workspace) -> bool:
     """DuckDB finds a person fast only among rows that are kept together."""
     # Rows as long as notes cannot be sorted within the memory limit.
-    if table == "note" or "person_id" not in spec.TABLES[table].names:
+    if not sources or table == "note" or "person_id" not in spec.TABLES[table].names:
         return False
-    if len(source.parts) > 1:
+    first, *others = sources[0].parts
+    if others or first.path.stat().st_size < QUICK_TO_SORT:
         return True
-    rows = source.select(pa.schema([("person_id", pa.int64())]))
+    rows = sources[0].select(pa.schema([("person_id", pa.int64())]))
     return not work.session.fetch(Query("load/in_order.sql", {"rows": rows}))[0][0].as_py()

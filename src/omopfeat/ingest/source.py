@@ -17,6 +17,7 @@ from omopfeat.cdm import spec
 from omopfeat.errors import InputError, OmopfeatError
 from omopfeat.ingest import layout as layouts
 from omopfeat.ingest.layout import Expected, Layout, UnreadableError
+from omopfeat.ingest.spellings import RULES, day_rewrites
 from omopfeat.ingest.workspace import Workspace
 from omopfeat.warehouse import Query, Sql
 
@@ -61,6 +62,8 @@ class Part:
 
 
 class Source:
+    """A table's files, of which there may be none."""
+
     def __init__(self, paths: list[Path], expected: Expected, workspace: Workspace) -> None:
         self.expected = expected
         self._workspace = workspace
@@ -74,7 +77,8 @@ class Source:
         for part in self.parts:
             alike.setdefault((part.layout, part.compression), []).append(part)
         groups = [self._values(parts, columns) for parts in alike.values()]
-        return self._workspace.sql(Query("load/read.sql", {"groups": groups}))
+        kinds = [{"name": field.name, "kind": KINDS[field.type]} for field in columns]
+        return self._workspace.sql(Query("load/read.sql", {"groups": groups, "columns": kinds}))
 
     def refuse(self, column: str, suspects: Sql, problem: str) -> None:
         """Raise an error naming the first row whose `column` is among the `suspects`, if any is."""
@@ -137,8 +141,8 @@ class Source:
             "layout": layout,
             "compression": parts[0].compression,
             "columns": described,
-            "date_order": self._workspace.date_order or layout.date_order,
-            "null_words": layouts.NULL_WORDS,
+            "rules": RULES,
+            "day_rewrites": day_rewrites(self._workspace.date_order or layout.date_order),
             "max_row_bytes": layouts.MAX_ROW_BYTES,
         }
 

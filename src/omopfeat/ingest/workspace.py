@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from omopfeat.ingest.layout import DateOrder
+from omopfeat.files.dates import Order
 from omopfeat.warehouse import Database, Query, Sql, identifier
 from omopfeat.warehouse.duckdb import DuckDB, DuckDBSession
 from omopfeat.warehouse.limits import limited, settings
@@ -26,7 +26,7 @@ class Workspace:
     session: DuckDBSession
     folder: Path
     """Owner-only, and removed with the workspace."""
-    date_order: DateOrder | None
+    date_order: Order | None
     thorough: bool
     """Whether to distrust what the first rows show of line ends and the encoding."""
 
@@ -41,12 +41,12 @@ class Workspace:
         values = {"name": identifier(name), "rows": rows}
         self.session.execute(Query("load/create_view.sql", values))
 
-    def stream(self, query: Query) -> pa.RecordBatchReader:
-        return self.session.connection.sql(self.session.text(query)).to_arrow_reader(BATCH_ROWS)
+    def stream(self, rows: Sql) -> pa.RecordBatchReader:
+        return self.session.connection.sql(str(rows)).to_arrow_reader(BATCH_ROWS)
 
 
 @contextmanager
-def workspace(date_order: DateOrder | None, thorough: bool) -> Iterator[Workspace]:
+def workspace(date_order: Order | None, thorough: bool) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="omopfeat-load-") as folder:
         config: dict[str, Any] = {
             "threads": THREADS,

@@ -3,11 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from omopfeat.cdm.domains import LEVELS
 from omopfeat.synthetic.people import Array, People
 from omopfeat.synthetic.scenario import Recording
 from omopfeat.synthetic.vocabulary import Vocabulary
 
-LOW, NORMAL, HIGH = 45881666, 45884153, 45876384
+LOW, NORMAL, HIGH = (LEVELS[level][0] for level in ("low", "normal", "high"))
 SET_POINTS = 65_521  # a prime, so that no two tests share their people's set points
 
 

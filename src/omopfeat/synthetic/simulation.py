@@ -2,30 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from omopfeat.cdm.domains import DOMAINS
 from omopfeat.synthetic.events import Events, Visits, draw_events
 from omopfeat.synthetic.labs import Labs
 from omopfeat.synthetic.notes import Writer
 from omopfeat.synthetic.people import Array, People, day_number
 from omopfeat.synthetic.scenario import Scenario
+from omopfeat.synthetic.settings import Domain
 from omopfeat.synthetic.vocabulary import LOCAL, Vocabulary
 
 # Each batch has a generator of its own, so these limits are part of what a seed means.
 BATCH_PERSONS, BATCH_RECORDS = 4000, 2_500_000
 REGISTRY = "registry"
 EHR, MALE, FEMALE, INPATIENT, OUTPATIENT, CDM_5_4 = 32817, 8507, 8532, 9201, 9202, 756265
-EVENT_TABLES = {
-    "condition": ("condition_occurrence", "condition_start_date"),
-    "drug": ("drug_exposure", "drug_exposure_start_date"),
-    "procedure": ("procedure_occurrence", "procedure_date"),
-    "observation": ("observation", "observation_date"),
-    "measurement": ("measurement", "measurement_date"),
-    "device": ("device_exposure", "device_exposure_start_date"),
-}
+EVENT_TABLES = {name: (DOMAINS[name].table, DOMAINS[name].date) for name in get_args(Domain)}
 
 Rows = Iterator[tuple[str, pa.Table]]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
 from omopfeat.errors import InputError
 from omopfeat.resources import folder
 from omopfeat.study.section import suggest
@@ -17,7 +18,6 @@ from omopfeat.synthetic.scenario import Concept, Scenario
 
 LOCAL, ATC = "Synthetic", "ATC"
 ATC_CLASSES = {1: "ATC 1st", 3: "ATC 2nd", 4: "ATC 3rd", 5: "ATC 4th", 7: "ATC 5th"}  # by length
-FIRST_LOCAL_ID = 2_000_000_001
 VALID = {"valid_start_date": date(1970, 1, 1), "valid_end_date": date(2099, 12, 31)}
 REVERSE = {"Maps to": "Mapped from", "Is a": "Subsumes"}
 
@@ -55,7 +55,7 @@ class Vocabulary:
         # Local ids mean nothing beyond their site, so each seed deals them out differently.
         local = [row for row in self._rows.values() if row["concept_id"] is None]
         for row, offset in zip(local, rng.permutation(len(local)).tolist(), strict=True):
-            row["concept_id"] = FIRST_LOCAL_ID + offset
+            row["concept_id"] = FIRST_LOCAL_CONCEPT + 1 + offset
 
         self.domains = np.array([standard["domain_id"].lower() for _, standard in codings])
         self.ids = np.array([standard["concept_id"] for _, standard in codings])

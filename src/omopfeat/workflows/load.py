@@ -9,10 +9,11 @@ from typing import Literal
 from omopfeat.cdm import spec
 from omopfeat.cdm.writing import CdmWriter, write_cdm
 from omopfeat.errors import InputError
+from omopfeat.files.dates import Order
 from omopfeat.findings import Finding
 from omopfeat.ingest import omop, synthea
 from omopfeat.ingest.folder import Folder, survey
-from omopfeat.ingest.layout import DateOrder, UnreadableError
+from omopfeat.ingest.layout import UnreadableError
 from omopfeat.ingest.report import LoadReport, TableReport
 from omopfeat.ingest.source import Source
 from omopfeat.ingest.workspace import Workspace, bounded, workspace
@@ -29,7 +30,7 @@ def load(
     vocab: str | os.PathLike[str] | None = None,
     replace: bool = False,
     in_place: bool = False,
-    date_order: DateOrder | None = None,
+    date_order: Order | None = None,
 ) -> LoadReport:
     """Load all of a folder or, if anything fails, none of it.
 

@@ -1,2 +1,0 @@
-{# The rows of a query that is already written. #}
-{{ rows }}
