@@ -88,6 +88,23 @@ def new_db(request, tmp_path_factory):
     return create
 
 
+@pytest.fixture(scope="session")
+def kept(new_db, request):
+    """A function from an engine and `write(db)` to what that returned, for tests that only read."""
+    made = {}
+
+    def keep(engine, write):
+        def key():
+            return engine, write, engine == "spark" and request.getfixturevalue("spark").databases
+
+        if key() not in made:
+            written = write(new_db(engine))
+            made[key()] = written
+        return made[key()]
+
+    return keep
+
+
 @pytest.fixture(scope="session", params=os.environ.get("TEST_ENGINES", "duckdb postgres").split())
 def engine(request):
     return request.param

@@ -4,7 +4,7 @@ import pytest
 
 import omopfeat
 from omopfeat.errors import InputError
-from tests.cdm import cells, event, make_study, write_tables
+from tests.cdm import cells, event, every_engine, make_study, write_tables
 
 METASTASIS = """
 icd9 = ["196", "197", "198", { code = "199.1", name_contains = "metastatic" }]
@@ -36,6 +36,7 @@ def flagged(*arguments, **tables):
     return set(query(*arguments, **tables).flags["person_id"])
 
 
+@every_engine
 def test_source_values_match_only_where_they_can_be_diagnosis_codes(db):
     matching = [
         ("condition", "196.0", {}),
@@ -121,6 +122,7 @@ def test_hypothyroidism_is_past_the_last_of_icd9s_activity_codes(db):
     assert flagged(db, 'icd10 = ["E03"]', [event("condition", 1, 11, source="E039")]) == {1}
 
 
+@every_engine
 def test_data_without_icd_codes_is_matched_through_maps_to(db):
     vocabulary = [
         concept(1, "ICD9CM", "196.0"),
@@ -156,6 +158,7 @@ def test_records_that_an_icd_query_cannot_see_are_counted(db):
     assert "concepts = [11, 12]" in warning.message
 
 
+@every_engine
 def test_concepts_match_with_descendants_less_exceptions(db):
     hierarchy = [below(1, 1), below(1, 2), below(1, 3), below(1, 4), below(3, 4)]
     events = [event("drug" if n % 2 else "observation", n, n) for n in range(1, 6)]
@@ -207,6 +210,7 @@ def test_a_code_that_finds_nothing_beside_ones_that_do_is_named(db):
     assert any(f.level == "warning" and "icd10 C97" in str(f) for f in result.findings)
 
 
+@every_engine
 def test_min_days_counts_distinct_days_across_tables_in_each_window(db):
     events = [
         *(event(domain, 1, 1, 0) for domain in ("condition", "measurement", "condition")),
@@ -220,6 +224,7 @@ def test_min_days_counts_distinct_days_across_tables_in_each_window(db):
     assert flags[["window", "person_id"]].values.tolist() == [["near", 2], ["all", 2], ["all", 3]]
 
 
+@every_engine
 def test_label_events_leave_every_table_but_other_events_of_their_concept_stay(db):
     events = [
         event("condition", 1, 7, 5, source="C79.51"),

@@ -4,7 +4,7 @@ import pytest
 
 import omopfeat
 from omopfeat.errors import InputError
-from tests.cdm import day, event, make_study, write_tables
+from tests.cdm import day, event, every_engine, make_study, write_tables
 
 STAGE = "[label]\ncolumn = 'stage'\npositive = ['distant']\nnegative = ['localized', 2]\n"
 OUTCOME = "[codes.bleed]\nconcepts = [7]\n[label]\ncodes = 'bleed'\n"
@@ -24,6 +24,7 @@ def labels(text, warehouse, **settings):
     return dict(zip(entries["person_id"], entries["label"], strict=True))
 
 
+@every_engine
 def test_every_row_that_is_left_out_is_counted_by_reason(db):
     cohort = [
         {"person_id": 1, "stage": " Distant "},
@@ -109,6 +110,7 @@ def test_a_table_a_query_and_a_file_give_the_same_entries(db, tmp_path):
         assert labels(STAGE, warehouse, cohort=cohort) == {-5: False, big: True}
 
 
+@every_engine
 def test_first_is_each_persons_earliest_event_in_any_table(db):
     events = [event("drug", 1, 7, 5), event("procedure", 1, 7, -3), event("drug", 2, 8, 0)]
     study = make_study("[codes.start]\nconcepts = [7]\n[cohort]\nfirst = 'start'")
@@ -140,6 +142,7 @@ def test_a_label_from_codes_respects_its_window_and_follow_up(db):
     assert "not forecasts" in findings([-9, 1])
 
 
+@every_engine
 def test_observed_time_is_that_of_the_period_holding_the_index_date(db):
     periods = [period(1, -365, 0), period(2, -364, 9), period(3, -900, -1), period(3, 1, 900)]
     cohort = [{"person_id": n} for n in (1, 2, 3)]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import omopfeat
@@ -14,7 +14,7 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.features import counts
 from omopfeat.warehouse import Lookup
-from tests.cdm import cells, day, event, make_study, write_tables
+from tests.cdm import cells, day, event, every_engine, make_study, write_tables
 from tests.core import reference
 
 PEOPLE = st.sampled_from([1, 2, -(2**63), 2**63 - 1, 2**53, 2**53 + 1])
@@ -46,14 +46,23 @@ def long_form(matrix):
     }
 
 
-@given(
-    entries=st.lists(st.tuples(PEOPLE, DAYS.map(day)), min_size=1, max_size=8),
-    events=st.lists(EVENTS, min_size=15, max_size=60),
-    windows=st.lists(WINDOWS, min_size=1, max_size=7),
-    count=st.sampled_from(["days", "records", "present"]),
-    lookup=st.sampled_from(Lookup),
-)
-def test_counts_equal_the_reference(db, monkeypatch, entries, events, windows, count, lookup):
+@every_engine
+def test_counts_equal_the_reference(db, engine, monkeypatch):
+    @settings(max_examples=4 if engine == "spark" else 25)
+    @given(
+        entries=st.lists(st.tuples(PEOPLE, DAYS.map(day)), min_size=1, max_size=8),
+        events=st.lists(EVENTS, min_size=15, max_size=60),
+        windows=st.lists(WINDOWS, min_size=1, max_size=7),
+        count=st.sampled_from(["days", "records", "present"]),
+        lookup=st.sampled_from(Lookup),
+    )
+    def check(**example):
+        assert_counts_equal_the_reference(db, monkeypatch, **example)
+
+    check()
+
+
+def assert_counts_equal_the_reference(db, monkeypatch, entries, events, windows, count, lookup):
     monkeypatch.setattr(Cdm, "lookup", lambda *_: lookup)  # tiny tables would never use an index
     monkeypatch.setattr(counts, "SMALLEST_CHUNK", 2)
     events = [*events, *events[:5]]
@@ -73,6 +82,7 @@ def test_counts_equal_the_reference(db, monkeypatch, entries, events, windows, c
         assert matrix.X.indices.dtype == np.int32
 
 
+@every_engine
 def test_every_combination_of_value_range_and_answer_gets_the_reference_level(db):
     numbers = [None, math.nan, -1.0, 0.0, 2.0, 3.0]
     labs = [
@@ -175,6 +185,7 @@ def levels_of(study, warehouse):
     return {person: level for person, _, _, level in found}
 
 
+@every_engine
 def test_a_file_of_ranges_applies_by_unit_and_only_without_a_recorded_range(db, tmp_path):
     (tmp_path / "ranges.csv").write_text("code,unit,low,high\n2339-0,mg/dL,70,99\n2339-0,,,1\n")
     events = [
@@ -195,6 +206,7 @@ def test_a_file_of_ranges_applies_by_unit_and_only_without_a_recorded_range(db, 
     assert levels_of(study, warehouse) == expected
 
 
+@every_engine
 def test_percentiles_are_numpys_for_each_unit_among_the_cohort(db):
     values = np.random.default_rng(1).normal(10, 3, 120).round(1)
     units = [{"unit": "a"}, {"unit_id": 8840}, {}]

@@ -6,8 +6,7 @@ from tests.representations.site import write_site
 PERIODS = [(1, -100, -20), (1, -30, -25), (1, -22, 4), (1, 8, 60), (2, -400, 400), (3, -3, 3)]
 
 
-@pytest.fixture(scope="session")
-def site(new_db, engine):
+def write(db):
     periods = [
         {
             "person_id": person,
@@ -16,4 +15,9 @@ def site(new_db, engine):
         }
         for person, first, last in PERIODS
     ]
-    return write_site(new_db(engine), observation_period=periods)
+    return write_site(db, observation_period=periods)
+
+
+@pytest.fixture
+def site(kept, engine):
+    return kept(engine, write)

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 import omopfeat
-from tests.cdm import day, make_study
+from tests.cdm import day, every_engine, make_study
 from tests.representations import site as tiny
 from tests.representations.conftest import PERIODS
 from tests.representations.site import counted, long_form
@@ -32,6 +32,7 @@ def divisor(by, entry, window):
     return sum(value for cell, value in found.items() if cell[:2] == entry)
 
 
+@every_engine
 @pytest.mark.parametrize("by", ["follow_up", "record_days", "total"])
 def test_normalised_counts_equal_the_reference(site, by):
     features = {"normalise": by, "rollups": ["ingredient"], "exclude": ["out"]}

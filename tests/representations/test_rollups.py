@@ -11,7 +11,7 @@ from omopfeat.cdm.icd import ranges_of
 from omopfeat.errors import InputError
 from omopfeat.features import counts
 from omopfeat.study.features import ROLLUPS
-from tests.cdm import cells, event, make_study, write_tables
+from tests.cdm import cells, event, every_engine, make_study, write_tables
 from tests.representations import site as tiny
 from tests.representations.site import counted, long_form, write_site
 
@@ -33,6 +33,7 @@ def rolled_up(coding, depth=math.inf):
             yield domain, f"ingredient:{ancestor}"
 
 
+@every_engine
 @pytest.mark.parametrize(
     ("count", "depth", "exclude"), [("days", None, []), ("records", 1, ["out"]), ("present", 2, [])]
 )

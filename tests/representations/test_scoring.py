@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import omopfeat
@@ -8,10 +10,12 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features.aligned import align, narrow
 from omopfeat.features.build import build_matrices, plan_counts
+from omopfeat.features.cells import cell_matrix, cell_queries
 from omopfeat.study.features import ROLLUPS
 from omopfeat.workflows import local_concepts
 from tests.cdm import event, make_study, write_tables
 from tests.representations import site as tiny
+from tests.representations.conftest import write
 from tests.representations.site import write_site
 from tests.scoring.site import observed
 
@@ -26,6 +30,17 @@ def scored(warehouse, study, rows, columns):
     return align(matrix, columns).toarray(), matrix.columns
 
 
+def from_cells(warehouse, study, rows, columns):
+    """The matrix as an executor builds it, two entries at a time."""
+    with open_cdm(warehouse) as cdm:
+        codes = codesets.resolve(cdm, study, study.excluded_codes)
+        plan = narrow(plan_counts(cdm, study, codes, None), columns, "w")
+        queries = cell_queries(cdm, study, rows, plan, columns, batch_size=2)
+        cells = pa.concat_tables(map(cdm.session.fetch, queries), promote_options="permissive")
+    batches = [cells.filter(pc.field("batch") == batch) for batch in range((len(rows) + 1) // 2)]
+    return np.vstack([cell_matrix(batch, len(columns)).toarray() for batch in batches])
+
+
 @pytest.mark.parametrize(
     ("settings", "kinds"),
     [
@@ -36,7 +51,7 @@ def scored(warehouse, study, rows, columns):
         ({}, ["grid", "demographic"]),
     ],
 )
-def test_some_features_of_some_people_get_their_training_values(site, settings, kinds):
+def test_some_features_of_some_people_get_their_training_values(site, engine, settings, kinds):
     features = {"rollups": [*ROLLUPS], "grid": True, "demographics": True, "exclude": ["out"]}
     codes = f"{tiny.EXCLUDE}\n[codes.s]\nconcepts = [11]"
     study = make_study(codes, windows=WINDOWS, features=features | settings)
@@ -48,6 +63,15 @@ def test_some_features_of_some_people_get_their_training_values(site, settings, 
     assert X.any()
     np.testing.assert_array_equal(X, trained.X[1:4, taken].toarray())
     assert set(counted["key"]) - {"age", "sex"} <= set(columns["key"])
+    if engine != "postgres":  # which packs its rows
+        np.testing.assert_array_equal(from_cells(site, study, trained.rows.iloc[1:4], columns), X)
+
+
+def test_a_cluster_builds_the_same_matrix(spark, kept):
+    settings = {"normalise": "follow_up", "ancestor_depth": 1}
+    test_some_features_of_some_people_get_their_training_values(
+        kept("spark", write), "spark", settings, ["concept", "ancestor", "icd_code", "grid"]
+    )
 
 
 def test_local_concepts_are_followed_to_another_site(new_db):

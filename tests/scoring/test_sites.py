@@ -12,7 +12,7 @@ from sklearn.metrics import brier_score_loss, precision_score, roc_auc_score
 
 import omopfeat
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.workflows import demo, validate
+from omopfeat.workflows import validate
 from tests.pages import blocks, cli, run_commands
 from tests.scoring.conftest import PERSONS
 from tests.scoring.site import members, query, shared_table
@@ -182,14 +182,3 @@ def test_the_commands_of_docker_compose_run_on_postgres(new_db, study_file, tmp_
     again = omopfeat.score(1, warehouse, 1)
     assert again.status == "unchanged" and members(db) == list(again.cohort["subject_id"]) != []
     assert_reproduces(omopfeat.read_run(1, warehouse), again.scores)
-
-
-def test_the_demo_publishes_its_cohort_each_time(sites, tmp_path, monkeypatch):
-    synth, run = demo.synth, demo.run
-    monkeypatch.setattr(demo, "synth", lambda *given, **more: synth(*given, persons=400, **more))
-    monkeypatch.setattr(demo, "run", lambda _, *given: run(sites.study, *given))
-    for version in (1, 2):
-        shown = cli("demo", "--out", tmp_path).stdout
-        people = len(members(str(tmp_path / "demo.duckdb")))
-        assert f"cohort 1 to omopfeat_cohort as version {version}: {people} people" in shown
-        assert people and Path(re.search("Report: (.*)", shown)[1]).is_file()

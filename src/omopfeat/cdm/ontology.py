@@ -16,9 +16,6 @@ def related_concepts(cdm: Cdm, study: Study) -> frozenset[int] | None:
     """The concepts that the study's `features.ontology` keeps, or None if it has no filter."""
     if (settings := study.features.ontology) is None:
         return None
-    if settings.seeds not in study.codes:
-        hint = suggest(settings.seeds, [*study.codes])
-        raise InputError(f"features.ontology.seeds: {settings.seeds!r} is not defined. {hint}")
     if settings.descendants or settings.siblings:
         hierarchies.require(cdm, "ancestor", "features.ontology, for descendants and siblings,")
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
+from omopfeat.cdm.hierarchies import given_concepts
 from omopfeat.cdm.people import to_frame
 from omopfeat.cdm.profile import Sample
 from omopfeat.cdm.reader import Cdm
@@ -45,8 +45,8 @@ def search(cdm: Cdm, text: str, sample: Sample) -> pd.DataFrame:
         cdm.note(Finding("warning", "codes", message))
     found = to_frame(known).drop_duplicates("concept_id").assign(source_value=None)
     if cdm.domains():
-        ids = sorted({*found["concept_id"], as_id} - {0})
-        given = sample.given | {"concepts": pa.table({"concept_id": pa.array(ids, pa.int64())})}
+        ids = {*found["concept_id"], as_id} - {0}
+        given = sample.given | given_concepts(ids)
         used = to_frame(cdm.fetch("search/usage.sql", given, sample=sample, **terms))
         described = found.drop(columns=["domain", "source_value"])
         unused = found[~found["concept_id"].isin(used["concept_id"][used["source_value"].isna()])]

@@ -10,8 +10,8 @@ from omopfeat.discovery.prediction import SUMMARY_COLUMNS
 from omopfeat.errors import InputError
 from omopfeat.features.matrix import COLUMN_TYPES
 from omopfeat.findings import Finding
-from omopfeat.results.runs import finding_rows, from_finding_rows, from_heading, heading, records
-from omopfeat.results.store import reading, writing
+from omopfeat.results.runs import finding_rows, from_finding_rows, from_heading, heading
+from omopfeat.results.store import reading, records, writing
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
 

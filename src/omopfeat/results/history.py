@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from omopfeat.results.store import Store, reading
+from omopfeat.results.store import Store, reading, records
 from omopfeat.warehouse import Warehouse
 
 Record = dict[str, Any]
@@ -37,13 +37,11 @@ def table(store: Store, **where: object) -> pd.DataFrame:
     return store.read("publication", **where).astype({"run_id": "Int64"})
 
 
-def records(store: Store | None, cohort_id: int) -> list[Record]:
+def publications(store: Store | None, cohort_id: int) -> list[Record]:
     """A cohort's publications, oldest first. The last is the one in force."""
     if store is None:
         return []
-    found = table(store, cohort_definition_id=cohort_id).sort_values("version")
-    listed: list[Record] = found.astype(object).where(found.notna(), None).to_dict("records")
-    return listed
+    return records(table(store, cohort_definition_id=cohort_id).sort_values("version"))
 
 
 def kept(store: Store | None, name: str, cohort_id: int, record: Record | None) -> pd.DataFrame:

@@ -92,7 +92,7 @@ class Slot:
         self, store: Store | None, target: Target, warehouse: Warehouse, spark: Session | None
     ) -> None:
         self.target = target
-        self.records = history.records(store, target.cohort_id)
+        self.records = history.publications(store, target.cohort_id)
         self.last = self.records[-1] if self.records else None
         self.version: int = self.last["version"] if self.last else 0
         self.keep: int = target.keep or (self.last["keep"] if self.last else KEEP)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from omopfeat.errors import InputError
 from omopfeat.findings import Finding
-from omopfeat.results.store import Store, reading, writing
+from omopfeat.results.store import Store, reading, records, writing
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
 
@@ -144,8 +144,3 @@ def _plain(store: Store, table: str, run_id: int) -> pd.DataFrame:
     rows = store.read(table, run_id=run_id)
     whole = rows.select_dtypes("integer").columns.difference(NULLABLE)
     return rows.astype(dict.fromkeys(whole, "int64"))
-
-
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows, with None for what is missing."""
-    return list(table.astype(object).where(table.notna(), None).to_dict("records"))

@@ -68,6 +68,11 @@ class Store:
         return int(found["id"].iloc[0])
 
 
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows, with None for what is missing."""
+    return list(table.astype(object).where(table.notna(), None).to_dict("records"))
+
+
 def to_arrow(rows: pd.DataFrame) -> pa.Table:
     """pandas holds dates as timestamps. A column that is named as a date becomes one again."""
     table = pa.Table.from_pandas(rows, preserve_index=False)

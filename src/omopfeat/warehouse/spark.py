@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from omopfeat.errors import DatabaseError, InputError
@@ -163,9 +163,8 @@ class ClusterSession:
         result: pa.Schema,
     ) -> pa.Table:
         with self.running():
-            rows = reduce(DataFrame.unionByName, map(self.frame, queries))
-            groups = rows.groupBy(functions.col(key))
-            return groups.applyInArrow(work, from_arrow_schema(result)).toArrow()
+            rows = reduce(lambda a, b: a.unionByName(b), map(self.frame, queries))
+            return rows.groupBy(key).applyInArrow(work, from_arrow_schema(result)).toArrow()
 
     def frame(self, query: Query) -> DataFrame:
         """A query's rows, not yet computed. A statement is run at once."""
@@ -178,7 +177,7 @@ class ClusterSession:
         }
         if given:
             text = re.sub(r"\0(\w+)\0", r"{\1}", text.replace("{", "{{").replace("}", "}}"))
-        return self.spark.sql(text, **given)
+        return self.spark.sql(text, None, **given)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -49,7 +49,7 @@ def check_own_cohort(study: Study, run_id: int | None) -> None:
             raise InputError(
                 f"The model's cohort is defined by its own site's `{key}`, which omopfeat never "
                 "takes from a model file. Add --population STUDY, naming a study file with the "
-                "[cohort] to score and any [windows]."
+                "[cohort] to score."
             )
 
 

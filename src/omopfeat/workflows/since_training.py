@@ -30,7 +30,9 @@ def stored_counts(warehouse: Warehouse, loaded: LoadedModel, cohort_id: int) -> 
     if loaded.run_id is None:
         return None
     with history.reading_if_any(warehouse) as store:
-        in_force = [record["model_digest"] for record in history.records(store, cohort_id)[-1:]]
+        in_force = [
+            record["model_digest"] for record in history.publications(store, cohort_id)[-1:]
+        ]
         if store is None or in_force == [loaded.digest]:
             return None
         top = store.read("importance", run_id=loaded.run_id)
