@@ -11,6 +11,7 @@ from omopfeat.models.steps import Indices, Matrix, Shape, require
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_DENSE_CELLS = 10_000_000
+_MOST_VECTORS = 100_000  # the largest max_rows
 
 
 def closeness(rows: sparse.csr_matrix, others: sparse.csr_matrix, gamma: float) -> Floats:
@@ -58,7 +59,10 @@ class Kernel:
     def check(self, shape: Shape) -> Shape:
         fits = len(shape) == 1 and self.factors.shape == shape and self.gamma > 0
         require(fits and self.weights.ndim == 1 and self.weights.size, "the kernel does not fit")
-        self._vectors.check_format()  # the compiled product trusts every index
+        # The compiled product trusts every index, and SciPy skips the starts if the last is 0.
+        rising = self.starts.ndim == 1 and (np.diff(self.starts.astype(np.int64)) >= 0).all()
+        require(rising and len(self.weights) <= _MOST_VECTORS, "the kernel's vectors do not fit")
+        self._vectors.check_format()
         return ()
 
     @cached_property
