@@ -14,7 +14,7 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD
-from omopfeat.features.notes.plan import words_notice
+from omopfeat.features.notes.plan import require_extras, words_notice
 from omopfeat.files.private import private_file
 from omopfeat.findings import Finding
 from omopfeat.models.comparison import compare
@@ -41,6 +41,7 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
     if study.label_kind is None:
         raise InputError("The study has no [label], so there is nothing to learn. Add one.")
     require_models(study.training)
+    require_extras(study)
     _ = warehouse.results  # refuses at once if there is nowhere to store a run
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
