@@ -5,11 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 from bs4 import BeautifulSoup
+from scipy import special
 
 import omopfeat
+from omopfeat.features.matrix import COLUMN_TYPES
+from omopfeat.models.fitted import FittedModel
+from omopfeat.models.modelfile import ModelFile
+from omopfeat.models.steps import Linear, Sigmoid
 from tests.cdm import event, make_study, write_tables
 from tests.report.made import contest, make_run, rows_of, text_of, without_plots
+
+DEMOGRAPHICS = [("age", None), ("sex", "male"), ("sex", "female")]
 
 
 def with_lists(method, *rows, **settings):
@@ -60,6 +68,25 @@ def test_a_cnns_codes_have_losses_and_odds_ratios_and_hide_small_counts():
     # Each of these is two people from a count that is shown.
     assert rows_of(page, "predictors")["grid:near"][2:] == ["hidden", "25%"]
     assert rows_of(page, "ranking")["7"][2:] == ["hidden", "25%"]
+
+
+def test_a_cnn_study_draws_the_risk_by_age_of_someone_with_no_records():
+    columns = [("drug", "7", None), *(("demographic", *each) for each in DEMOGRAPHICS)]
+    columns = pd.DataFrame(columns, columns=["domain", "key", "level"])
+    columns = columns.assign(concept_id=None, name="x")[[*COLUMN_TYPES]].astype(COLUMN_TYPES)
+    steps = (Linear(np.array([9, 0.1, 1, 0]), -7.0), Sigmoid(1.0, 0.0))
+    model = FittedModel("lasso", "all", "plain", 0.5, columns, steps)
+    rows = contest(80, 50).assign(age=pd.array([43, 58, 77, None] * 375, "Int64"))
+    rows.loc[0, "age"] = 104
+    settings = {"training": {"models": ["lasso", "cnn"], "bootstraps": 0}}
+    saved = ModelFile(model, {}, pd.DataFrame(), {}).to_bytes()
+    male, female, _ = (
+        make_run(rows, settings=settings, model_file=saved).plot("risk_by_age").axes[0].lines
+    )
+    ages = np.arange(40, 81)
+    assert (male.get_label(), male.get_xdata().tolist()) == ("Male", ages.tolist())
+    assert male.get_ydata() == pytest.approx(special.expit(ages / 10 - 6))
+    assert female.get_ydata() == pytest.approx(special.expit(ages / 10 - 7))
 
 
 def test_the_mean_leaves_out_the_vote_and_models_with_no_features():

@@ -20,7 +20,7 @@ class ShownRun(Run):
 
     def plot(self, name: str = "precision_recall", min_cell_count: int | None = None) -> "Figure":
         """One of the report's plots: `differences`, `precision_recall`, `roc`, `calibration`,
-        `effects` or `lead_time`."""
+        `effects`, `lead_time` or `risk_by_age`."""
         from omopfeat.report.figures import figure
         from omopfeat.report.page import view_of
         from omopfeat.report.plots import PLOTS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from scipy import sparse
 
 from omopfeat.evaluation.metrics import Method
 from omopfeat.report import bands
@@ -144,9 +146,37 @@ def lead_time(view: View) -> list[Panel]:
     return [partial(draw, "auroc"), partial(draw, "auprc"), legend]
 
 
+def risk_by_age(view: View) -> list[Panel]:
+    """In a study with the CNN, what the chosen model says of someone with no records."""
+    if "cnn" not in view.run.study.training.models:
+        return []
+    from omopfeat.models.modelfile import ModelFile  # slow to load, and only needed here
+
+    model = ModelFile.from_bytes(view.run.model_file).model
+    own = model.columns[model.columns["domain"] == "demographic"]
+    age, sexes = own.index[own["key"] == "age"], own.loc[own["key"] == "sex", "level"]
+    if age.empty:
+        return []
+    # Whole decades, so that neither end is a person's age.
+    low, high = view.entries["age"].dropna().quantile([0.05, 0.95]) // 10 * 10
+    ages = np.arange(low, high + 11)
+
+    def draw(ax: Axes) -> None:
+        lines = {_text(sex): [column] for column, sex in sexes.items()} or {"anyone": []}
+        for (name, columns), colour in zip(lines.items(), cycle(_COLOURS)):
+            X = sparse.lil_matrix((len(ages), len(model.columns)))
+            X[:, age], X[:, columns] = ages[:, None], 1
+            ax.plot(ages, model.predict(X), color=colour, label=name.capitalize())
+        ax.axhline(model.threshold, color=GREY, linestyle=":", label="Threshold in use")
+        ax.set(xlabel="Age", ylabel="Probability", title="With no records", ylim=(0, 1.02))
+        ax.legend()
+
+    return [draw]
+
+
 PLOTS = {
     plot.__name__: plot
-    for plot in (differences, precision_recall, roc, calibration, effects, lead_time)
+    for plot in (differences, precision_recall, roc, calibration, effects, lead_time, risk_by_age)
 }
 
 _CHOSEN: dict[str, Any] = {
