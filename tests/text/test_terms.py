@@ -21,11 +21,10 @@ def rows(table):
     return [(row["note"], row["term"]) for row in table.to_pylist()]
 
 
-def test_unigrams_and_word_counts():
+def test_unigrams():
     texts = ["The ulcers bled, 3 times", None, "Coughing"]
     expected = [(0, "the"), (0, "ulcer"), (0, "bleed"), (0, "time"), (2, "cough")]
     assert rows(terms.lemma_unigrams(texts)) == expected
-    assert terms.word_counts(texts).tolist() == [4, 0, 1]
 
 
 def test_bigrams_skip_stop_words_and_stay_in_their_sentence():
@@ -60,7 +59,7 @@ def test_parts_of_speech():
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(InputError, match=r"pip install 'omopfeat\[spacy\]'"):
+    with pytest.raises(InputError, match=r'pip install "\.\[spacy\]"'):
         terms.lemma_pos(["x"], "any")
 
 

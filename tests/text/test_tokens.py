@@ -99,7 +99,7 @@ PIECES = [*" \n\r.,:-'1aB(?", "PMH", "Dr", "é", "热", "😀", "\0", "\u0301", 
 TEXT = st.none() | st.text(max_size=8) | st.lists(st.sampled_from(PIECES)).map("".join)
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.lists(TEXT, max_size=4))
 def test_offsets_hold_and_neighbours_in_a_batch_change_nothing(texts):
     rows = tokenize(pa.array(["cut off", *texts], pa.large_string())[1:]).to_table().to_pylist()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from joblib import cpu_count
 
 from omopfeat.progress import step
-from omopfeat.text.scanning import Texts, as_strings
+from omopfeat.text.scanning import Array, Texts, as_strings
 
 BATCH_BYTES = 1_000_000
 Item = TypeVar("Item")
@@ -41,12 +41,15 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
+def cut(sizes: Array, most: int) -> list[tuple[int, int]]:
+    """Cut items into runs, each of which ends with the item that takes it past `most`."""
+    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // most, prepend=-1))
+    return list(pairwise([*starts.tolist(), len(sizes)]))
+
+
 def batch_bounds(strings: pa.Array) -> list[tuple[int, int]]:
     """Cut strings into one or more runs of about BATCH_BYTES, never within a string."""
-    sizes = pc.binary_length(strings).to_numpy() + 2
-    cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // BATCH_BYTES)) + 1
-    edges = [0, *cuts.tolist(), len(strings)]
-    return list(pairwise(edges))
+    return cut(pc.binary_length(strings).to_numpy() + 2, BATCH_BYTES) or [(0, 0)]
 
 
 def map_batches(

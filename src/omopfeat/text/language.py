@@ -4,9 +4,8 @@ import difflib
 import itertools
 import math
 import re
-import tomllib
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from omopfeat.errors import InputError
-from omopfeat.files.content import MEGABYTE, decode, read_bytes
+from omopfeat.files.content import MEGABYTE, read_toml
 from omopfeat.text.phrases import MAX_WORDS, Phrases
 from omopfeat.text.scanning import fold, scan
 
@@ -35,7 +34,8 @@ SECTIONS = (
     "other",
 )
 ROLES = ("before", "just_before", "after", "just_after", "answers", "ignore")
-MAX_PHRASES = 100_000  # in one list, once alternatives are written out
+MAX_PHRASES = 100_000  # in all lists together, once alternatives are written out
+MAX_PHRASE_LENGTH, MAX_ENTRY_LENGTH = 200, 2000  # characters; an entry has its alternatives
 
 _BUILT_IN = Path(__file__).parent / "languages"
 _WORD_LISTS = ("titles", "abbreviations", "joining_words", "stop_words", "common_words")
@@ -57,7 +57,11 @@ class Language:
 
     def __init__(self, rules: Mapping[str, Any], source: str = "The language") -> None:
         self.rules = dict(rules)
-        lists = _read_lists(rules, _LAYOUT, source)
+        lists: dict[str, list[str]] = {}
+        for name, value in _flattened(rules, _LAYOUT, source):
+            room = MAX_PHRASES - sum(map(len, lists.values()))
+            phrases = _phrases(value, room, f"{source}: {name}")
+            lists[name] = [word.rstrip(".") for word in phrases] if name in _WORD_LISTS else phrases
         self.lemmas = "".join(lists["lemmas"][:1])
         self.titles = lists["titles"]
         self.abbreviations = lists["abbreviations"]
@@ -103,10 +107,7 @@ def _built_in(code: str) -> Language:
 
 
 def _from_file(path: Path) -> Language:
-    try:
-        return Language(tomllib.loads(decode(read_bytes(path, 4 * MEGABYTE), path)), str(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Mend it and try again.") from None
+    return Language(read_toml(path, 4 * MEGABYTE), str(path))
 
 
 def _index(lists: Iterable[list[str]]) -> Phrases:
@@ -118,45 +119,53 @@ def _index(lists: Iterable[list[str]]) -> Phrases:
     return Phrases.of(bits)
 
 
-def _read_lists(
+def _flattened(
     table: Any, layout: dict[str, Any], source: str, prefix: str = ""
-) -> dict[str, list[str]]:
-    """Every list of the layout by its dotted name. One that the table lacks is empty."""
+) -> Iterator[tuple[str, Any]]:
+    """Every list of the layout, with its dotted name. One that the table lacks is empty."""
     if not isinstance(table, Mapping):
         raise InputError(f"{source}: {prefix[:-1]} must be a table. Write [{prefix[:-1]}].")
-    for key in sorted(table.keys() - layout.keys()):
+    for key in sorted(key[:80] for key in table.keys() - layout.keys()):
         nearest = difflib.get_close_matches(key.lower(), layout, 1, 0)[0]
         raise InputError(
             f'{source}: "{prefix}{key}" is not a known list. Did you mean "{nearest}"?'
         )
-    lists: dict[str, list[str]] = {}
     for key, inner in layout.items():
         if inner:
-            lists |= _read_lists(table.get(key, {}), inner, source, f"{prefix}{key}.")
+            yield from _flattened(table.get(key, {}), inner, source, f"{prefix}{key}.")
         else:
-            lists[prefix + key] = _phrases(table.get(key, ""), f"{source}: {prefix}{key}")
-            if key in _WORD_LISTS:
-                lists[key] = [word.rstrip(".") for word in lists[key]]
-    return lists
+            yield prefix + key, table.get(key, "")
 
 
-def _phrases(value: Any, where: str) -> list[str]:
+def _phrases(value: Any, room: int, where: str) -> list[str]:
     """Write out the phrases of one list."""
     parts = value if isinstance(value, list) else [value]
     if not all(isinstance(part, str) for part in parts):
         raise InputError(f'{where} must be text. Write it as "one phrase, another phrase".')
     phrases: list[str] = []
-    for entry in re.split("[,\n]", unicodedata.normalize("NFKC", "\n".join(parts))):
-        entry = "|".join(piece.strip() for piece in entry.replace("COMMA", ",").split("|"))
-        choices = [word.split("|") for word in entry.split()]
-        if len(phrases) + math.prod(map(len, choices[: MAX_WORDS + 1])) > MAX_PHRASES:
-            raise InputError(f"{where} stands for over {MAX_PHRASES:,} phrases. Shorten it.")
-        if choices:
-            written = itertools.product(*choices[: MAX_WORDS + 1])
-            phrases += (" ".join(words).strip() for words in written)
-    for position in np.flatnonzero(np.bincount(scan(phrases).note) > MAX_WORDS):
-        raise InputError(
-            f'{where}: "{phrases[position][:80]}" has over {MAX_WORDS} words. '
-            "Put commas between phrases."
+
+    def too_long(phrase: str) -> InputError:
+        return InputError(
+            f"{where}: {phrase[:80]!r} has over {MAX_WORDS} words or {MAX_PHRASE_LENGTH} "
+            "characters. Put commas between phrases."
         )
+
+    for entry in re.split("[,\n\uff0c]", "\n".join(parts)):
+        if len(entry := entry.strip()) > MAX_ENTRY_LENGTH:
+            raise InputError(
+                f"{where}: {entry[:80]!r} goes on for over {MAX_ENTRY_LENGTH:,} characters. Put "
+                "commas between phrases."
+            )
+        entry = unicodedata.normalize("NFKC", entry).replace("COMMA", ",")
+        entry = "|".join(piece.strip() for piece in entry.split("|"))
+        if not (choices := [word.split("|") for word in entry.split()]):
+            continue
+        if sum(max(map(len, words)) + 1 for words in choices) - 1 > MAX_PHRASE_LENGTH:
+            raise too_long(entry)
+        if len(phrases) + math.prod(map(len, choices[: MAX_WORDS + 1])) > room:
+            raise InputError(f"{where} takes the file over {MAX_PHRASES:,} phrases. Shorten it.")
+        written = itertools.product(*choices[: MAX_WORDS + 1])
+        phrases += (" ".join(words).strip() for words in written)
+    for position in np.flatnonzero(np.bincount(scan(phrases).note) > MAX_WORDS):
+        raise too_long(phrases[position])
     return list(fold(pa.array(phrases, pa.large_string())).to_pylist())

@@ -10,16 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from omopfeat.errors import InputError
+
 Array: TypeAlias = NDArray[Any]
 Texts: TypeAlias = "Iterable[str | None] | pa.Array | pa.ChunkedArray"
 
 # What lies between a token and the one before it.
 TOUCHING, SPACE, LINE, PARAGRAPH = range(4)
 # Kinds of character. Those from _DIGIT up join into words.
-_BLANK, _NEWLINE, _ALONE, _POINT, _APOSTROPHE, _DIGIT, _LETTER = range(7)
+_BLANK, _JOINER, _NEWLINE, _ALONE, _POINT, _APOSTROPHE, _DIGIT, _LETTER = range(8)
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "IDEOGRAPHIC")
 _APOSTROPHES = "'\u2019\u02bc"
 _IN_WORD_ONLY = "\u00ad\u200c\u200d"  # the soft hyphen and the joiners
+LONGEST_NORMALISED = 200
+"""Characters. Unicode's normalisation takes the square of the length of a run of accents."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,13 @@ def as_strings(texts: Texts) -> pa.Array:
     if isinstance(texts, str):
         raise TypeError("Expected several texts but got one string. Put it in a list.")
     if not isinstance(texts, pa.Array | pa.ChunkedArray):
-        texts = pa.array(texts, pa.large_string(), from_pandas=True)
+        try:
+            texts = pa.array(texts, pa.large_string(), from_pandas=True)
+        except UnicodeEncodeError:
+            raise InputError(
+                "A text has half of a character (a lone surrogate). Decode it with the encoding "
+                "that it was written in."
+            ) from None
     strings = texts.cast(pa.large_string()).fill_null("")
     return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
@@ -77,7 +87,10 @@ def bytes_of(strings: pa.Array) -> tuple[Array, Array]:
 def fold(forms: pa.Array) -> pa.Array:
     """Remove the differences of case and typography between spellings of a word."""
     unusual = pc.invert(pc.string_is_ascii(forms))
-    words = pc.utf8_lower(pc.utf8_normalize(forms.filter(unusual), "NFKC"))
+    words = forms.filter(unusual)
+    short = pc.less_equal(pc.utf8_length(words), LONGEST_NORMALISED)
+    words = pc.replace_with_mask(words, short, pc.utf8_normalize(words.filter(short), "NFKC"))
+    words = pc.utf8_lower(words)
     for pattern, plain in (
         (f"[{_APOSTROPHES[1:]}]", "'"),
         ("[\u2010-\u2015\u2212]", "-"),
@@ -128,7 +141,9 @@ def _kind(character: str) -> int:
         return _NEWLINE
     if character in _APOSTROPHES:
         return _APOSTROPHE
-    if category[0] in "LM" or character in _IN_WORD_ONLY:
+    if character in _IN_WORD_ONLY:
+        return _JOINER
+    if category[0] in "LM":
         return _ALONE if unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS) else _LETTER
     if category[0] == "Z" or category in ("Cc", "Cf"):
         return _BLANK
@@ -156,11 +171,12 @@ def _bounds(kind: Array) -> tuple[Array, Array]:
     """Where tokens start and end among the characters."""
     digit, letter = kind == _DIGIT, kind == _LETTER
     digit |= (kind == _POINT) & previous(digit) & following(digit)
+    letter |= (kind == _JOINER) & (previous(letter) | following(letter))
     letter |= (kind == _APOSTROPHE) & previous(letter) & following(letter)
     inside = digit | letter
     joined = inside & previous(inside)
     # A number is cut from its unit ("10mg"), but digits within a word stay ("HbA1c").
     first, after = np.flatnonzero(np.diff(digit, prepend=False, append=False)).reshape(-1, 2).T
     joined[after[~joined[first] & (after < len(kind))]] = False
-    visible = kind > _NEWLINE
+    visible = (kind > _NEWLINE) | letter
     return np.flatnonzero(visible & ~joined), np.flatnonzero(visible & ~following(joined)) + 1

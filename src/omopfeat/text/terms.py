@@ -11,16 +11,18 @@ import pyarrow.compute as pc
 import simplemma
 
 from omopfeat.errors import InputError
+from omopfeat.extras import require_extra
 from omopfeat.progress import step
 from omopfeat.text.batches import map_batches
 from omopfeat.text.language import Language, load_language
-from omopfeat.text.scanning import Array, Scan, Texts, as_strings, scan
+from omopfeat.text.scanning import Scan, Texts, as_strings, scan
 from omopfeat.text.tokens import tokenize
 
 MAX_WORD_LENGTH = 64
 _WORD = rf"^\p{{L}}.{{0,{MAX_WORD_LENGTH - 1}}}$"
 # spaCy's memory grows with the length of a text, so long ones go in pieces that end at a space.
 _SPACY_PIECE = re.compile(r".{1,20000}(?:\s|\Z)|.{20000}", re.DOTALL)
+_NO_WORD = re.compile(r"(?<!\S)\S{200,}")  # its time grows with the square of a run of marks
 
 
 def lemmas(tokens: Scan, language: Language | str = "en") -> pa.Array:
@@ -51,17 +53,6 @@ def lemma_phrases(phrases: Texts, language: Language | str = "en") -> list[str]:
     edges = np.searchsorted(tokens.note, np.arange(len(strings) + 1))
     lists = pa.LargeListArray.from_arrays(edges, lemmas(tokens, language))
     return list(pc.binary_join(lists, " ").to_pylist())
-
-
-def word_counts(texts: Texts) -> Array:
-    """The number of words in each text, without numbers and marks."""
-
-    def count(batch: pa.Array) -> pa.Table:
-        tokens = scan(batch)
-        words = np.bincount(tokens.note[tokens.like(_WORD)], minlength=len(batch))
-        return pa.table({"note": np.arange(len(batch)), "words": words})
-
-    return np.asarray(map_batches(count, texts)["words"])
 
 
 def lemma_unigrams(texts: Texts, language: Language | str = "en") -> pa.Table:
@@ -100,7 +91,8 @@ def lemma_pos(texts: Texts, model: str = "en_core_web_sm") -> pa.Table:
 
         def pieces() -> Iterable[tuple[str, int]]:
             for note, text in enumerate(strings):
-                yield from ((piece, note) for piece in _SPACY_PIECE.findall(text.as_py()))
+                kept = _NO_WORD.sub("", text.as_py())
+                yield from ((piece, note) for piece in _SPACY_PIECE.findall(kept))
                 advance()
 
         for document, note in pipeline.pipe(pieces(), as_tuples=True, batch_size=16):
@@ -116,12 +108,9 @@ def lemma_pos(texts: Texts, model: str = "en_core_web_sm") -> pa.Table:
 
 @cache
 def spacy_model(model: str) -> Any:
-    try:
-        import spacy
-    except ImportError:
-        raise InputError(
-            "Parts of speech need spaCy. Install it with: pip install 'omopfeat[spacy]'"
-        ) from None
+    require_extra("spacy", "Tagging parts of speech")
+    import spacy
+
     try:
         pipeline = spacy.load(model, exclude=["parser", "ner"])
     except OSError:

@@ -23,7 +23,7 @@ from omopfeat.text.scanning import (
 _FULL_STOPS = "!?\u3002\u061f\u06d4\u0964\u0965\u0589\u1362"
 _CLOSERS = ".,;)]\"'\u201d\u00bb\u300d" + _FULL_STOPS
 _BULLETS = "-*#>\u2022\u00b7\u25aa\u25cf\u25e6\uf0b7"
-_SHORT_LINE = 40  # characters; a shorter line was ended by its writer, not by wrapping
+SHORT_LINE = 40  # characters; a shorter line was ended by its writer, not by wrapping
 _HEADING_TOKENS = 8
 
 
@@ -127,7 +127,7 @@ def _sentence_starts(tokens: Scan, language: Language) -> tuple[Array, Array]:
 
     line_length = tokens.end - tokens.start[latest(new_line)]
     unfinished = tokens.among([*language.joining_words, ",", ":", "/", "("]) & ~(letter & capital)
-    fresh = capital | previous(line_length < _SHORT_LINE)
+    fresh = capital | previous(line_length < SHORT_LINE)
     opens |= new_line & fresh & ~previous(unfinished)
     opens &= ~previous(marker)
     return opens | number | bullet | (tokens.gap == PARAGRAPH), marker

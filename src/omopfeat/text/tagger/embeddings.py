@@ -16,11 +16,10 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from omopfeat.errors import InputError
 from omopfeat.progress import step
+from omopfeat.text.scanning import LONGEST_NORMALISED
 
 MAX_WORDS, MAX_SIZE = 100_000, 300
 _CONTEXTS = 10_000  # the commonest words; rarer neighbours add more memory than meaning
@@ -31,7 +30,7 @@ _DIGIT = re.compile(r"\d")
 
 def word_of(token: str) -> str:
     """The form in which a token is looked up. No number survives it."""
-    return _DIGIT.sub("0", unicodedata.normalize("NFKC", token).casefold())
+    return _DIGIT.sub("0", unicodedata.normalize("NFKC", token[:LONGEST_NORMALISED]).casefold())
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +108,10 @@ def _neighbours(spool: IO[bytes], rank: NDArray[np.int32], words: int) -> sparse
 
 
 def _factorise(counts: sparse.csr_matrix, size: int) -> NDArray[np.float32]:
+    # scikit-learn is slow to load, and counting features in notes never needs it.
+    from sklearn.preprocessing import normalize
+    from sklearn.utils.extmath import randomized_svd
+
     vectors = np.zeros((counts.shape[0], size), dtype=np.float32)
     if not counts.nnz:
         return vectors

@@ -15,18 +15,7 @@ MAX_BYTES = 200 * MEGABYTE
 MAX_TYPES = 50
 _TAG = re.compile(r"[Oo]|(?P<role>[BIESLUbieslu])(?:[-_\u2010-\u2015](?P<type>\S.*))?")
 _SEPARATORS = ("\t", ";", ",", "|")
-_TAG_COLUMNS = {
-    "tag",
-    "tags",
-    "label",
-    "labels",
-    "iob",
-    "bio",
-    "ner",
-    "ner_tag",
-    "ner_tags",
-    "entity",
-}
+_TAG_COLUMN = re.compile("(?i)(ner_)?tags?|labels?|iob|bio|ner|entity")
 _LINES_TO_JUDGE, _MOST_HEADING_LINES = 1000, 5
 
 
@@ -70,7 +59,9 @@ def read_iob(path: Path | str) -> list[Sentence]:
     types: dict[str, str] = {}
     for name in entity_types(result):
         if (other := types.setdefault(name.casefold(), name)) != name:
-            raise InputError(f"{path} has the types {other!r} and {name!r}. Spell each one way.")
+            raise InputError(
+                f"{path} has the types {other[:60]!r} and {name[:60]!r}. Spell each one way."
+            )
     return result
 
 
@@ -105,7 +96,7 @@ def _rows(lines: list[str], path: Path) -> Iterator[tuple[str, str]]:
 
 def _is_heading(cells: list[str], tag: str) -> bool:
     """Whether a line before the first token is a title or a header, and not a mistyped tag."""
-    return len(cells) != 2 or tag.casefold() in _TAG_COLUMNS
+    return len(cells) != 2 or bool(_TAG_COLUMN.fullmatch(tag))
 
 
 def _layout(lines: list[str]) -> tuple[str | None, int]:

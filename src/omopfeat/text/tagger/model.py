@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from omopfeat.errors import InputError
+from omopfeat.extras import require_extra
 from omopfeat.files.content import MEGABYTE, read_bytes
 from omopfeat.files.private import private_file
 from omopfeat.text.batches import map_batches
@@ -50,11 +50,7 @@ class _Manifest(BaseModel):
 
 
 def require_torch() -> None:
-    if find_spec("torch") is None:
-        raise InputError(
-            'The entity tagger needs PyTorch, which is not installed. Run pip install ".[torch]" '
-            "in omopfeat's folder."
-        )
+    require_extra("torch", "The entity tagger")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from omopfeat.text.scanning import LONGEST_NORMALISED
 from omopfeat.text.tagger.crf import CRF, to_entities
 from omopfeat.text.tagger.embeddings import word_of
 from omopfeat.text.tagger.iob import Entity
@@ -27,7 +28,7 @@ class Forms:
     """All that the network knows of each distinct token, by its position in `forms`."""
 
     def __init__(self, forms: Sequence[str], words: dict[str, int]) -> None:
-        forms = [unicodedata.normalize("NFKC", form) for form in forms]
+        forms = [unicodedata.normalize("NFKC", form[:LONGEST_NORMALISED]) for form in forms]
         self.word = torch.tensor([words.get(word_of(form), 0) for form in forms])
         self.bytes = torch.from_numpy(np.array([_bytes(form) for form in forms]))
         self.pieces = torch.from_numpy(np.array([_pieces(form) for form in forms]))
