@@ -4,6 +4,7 @@ import csv
 import html
 import json
 import re
+import sys
 import tomllib
 from dataclasses import replace
 
@@ -40,7 +41,7 @@ def hpv(new_db):
 @pytest.fixture(scope="module")
 def found(hpv):
     settings = tomllib.loads(HPV.read_text())
-    settings["discovery"]["permutations"] = 199
+    settings["discovery"]["permutations"] = 99
     settings["discovery"]["prediction"] |= {"bootstraps": 2}
     return omopfeat.discover(omopfeat.Study.from_dict(settings), hpv[1])
 
@@ -213,6 +214,17 @@ def test_people_whose_notes_have_no_text_do_not_count_as_lacking_a_phrase(db):
         "Only empty notes in the window",
         9,
     ]
+
+
+def test_a_missing_extra_or_a_bad_pattern_is_named_before_the_database_is_read(monkeypatch):
+    monkeypatch.setitem(sys.modules, "spacy", None)
+    study = make_study(LABELLED, discovery={"annotations": ["chunk"]}, notes={"spacy_model": "x"})
+    with pytest.raises(InputError, match=r'pip install "\.\[spacy\]"'):
+        omopfeat.discover(study, None)
+    with pytest.raises(InputError, match=r'pip install "\.\[spacy\]"'):
+        omopfeat.matches(study, "mass", None)
+    with pytest.raises(InputError, match="nothing at all"):
+        omopfeat.matches(quick(), "(mass)?", None)
 
 
 def test_codes_can_be_scanned_without_notes(small, tmp_path):

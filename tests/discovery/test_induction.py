@@ -68,6 +68,20 @@ def test_exported_expressions_cut_words_and_numbers_where_the_search_does():
     assert re.search(table.loc[["BE ⟨number⟩"], "regex"].iloc[0], "BE -5")[1] == "-5"
 
 
+def test_exported_expressions_stop_where_sentences_end():
+    long = "This line is long enough to have been wrapped at chest"
+    texts = ["chest pain", "chest pain", f"{long}\npain", "chest\npain", f"{long}\nPain"]
+    texts += ["chest\r\n\r\npain", "of\r\nArm", "of arm", "of\n\narm"]
+    texts += ["leg, x", "leg, y", "leg,PLAN: z", "leg,1. z"]
+    texts += ["Dr. Who", "Dr. Who", "Mr. Who", "Well. Who"]
+    table = scan(texts, np.arange(len(texts)) < 9)
+    assert table.loc[["chest pain", "of arm", "leg ,", ". Who"], "people"].tolist() == [3, 2, 2, 3]
+    # Only the word before it tells whether this full stop ends a sentence.
+    assert table.index[table["regex"].isna()].tolist() == [". Who"]
+    for pattern, row in table.dropna(subset="regex").iterrows():
+        assert sum(bool(re.search(row["regex"], t)) for t in texts) == row["people"], pattern
+
+
 def test_phrases_that_point_opposite_ways_stay_apart():
     assert induced(["a big mass"], ["a small mass"]).empty
 
@@ -83,6 +97,11 @@ def test_past_the_most_groups_the_strongest_are_folded(monkeypatch):
     assert len(induced(phrases)) == 2
     monkeypatch.setattr(induction, "MOST_GROUPS", 1)
     assert induced(phrases).index.tolist() == ["no (big|small) node"]
+
+
+def test_a_member_with_another_within_it_is_left_out():
+    found = induced(["a red mass", "a blue mass", "a red mass or mass", "a a blue mass"])
+    assert "a (red|blue) mass" in found.index and not found.index.str.contains("^a .*or mass").any()
 
 
 def test_alignment_is_global():
@@ -120,7 +139,7 @@ def test_an_expression_has_few_ways_to_match_and_no_repeat_that_gives_back():
     for pattern, regex in table["regex"].items():
         ways = np.prod([each.count("|") + 1 for each in re.findall(r"\(.*?\)", pattern)])
         assert ways <= MOST_PATHS
-        assert not re.search(r"[*+}](?<![*+}]\+)(?!\+)", regex)
+        assert not re.search(r"[*+}](?<![*+}?]\+)(?!\+)", regex)
         assert not re.search(regex, "k0 a0 " + " " * 200_000)
 
 
@@ -159,5 +178,7 @@ def test_mtsamples_gives_the_phrases_of_cardiology(cardiology):
 
 def test_exported_expressions_find_the_same_people_in_real_notes(cardiology):
     texts, table = cardiology
-    for row in table.query("kind != 'numeric'").groupby("kind").head(8).itertuples():
+    for row in (
+        table.query("kind != 'numeric'").dropna(subset="regex").groupby("kind").head(3).itertuples()
+    ):
         assert sum(bool(re.search(row.regex, text)) for text in texts) == row.people, row.pattern

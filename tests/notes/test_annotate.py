@@ -45,7 +45,9 @@ def test_only_what_changed_is_done_again(db, tmp_path):
     def annotate(notes, language="en", **tables):
         """New, changed, unchanged and removed notes."""
         warehouse = write_notes(db, notes, **tables)
-        return astuple(omopfeat.annotate_notes(warehouse, language))[1:5], stored(warehouse)
+        return astuple(omopfeat.annotate_notes(warehouse, language=language))[1:5], stored(
+            warehouse
+        )
 
     _, before = annotate(NOTES)
     counts, rows = annotate(NOTES)

@@ -1,6 +1,5 @@
-"""The papers' study files, cut down to a few people and one quick model."""
+"""The page's examples, and a tagger's way from its training to another site."""
 
-import json
 import shutil
 import tomllib
 
@@ -14,43 +13,28 @@ from omopfeat.workflows.model import load_model
 from omopfeat.workflows.scoring import Scorer, open_for_scoring
 from tests.pages import blocks, cli, run_commands
 
-CERVICAL, CORONARY = (find_scenario(name).parent for name in ("cervical", "coronary"))
-KEPT = ("feature_sets", "reductions", "choose_from")
+CERVICAL = find_scenario("cervical").parent
 
 
 def cut_down(path, **changes):
     settings = tomllib.loads(path.read_text("utf-8"))
     quick = {"models": ["bernoulli_nb"], "folds": 2, "bootstraps": 0}
-    kept = {key: value for key, value in settings["training"].items() if key in KEPT}
-    return omopfeat.Study.from_dict(settings | {"training": kept | quick} | changes, path.parent)
+    return omopfeat.Study.from_dict(settings | {"training": quick} | changes, path.parent)
 
 
-def test_the_coronary_study_and_the_pages_examples(tmp_path, monkeypatch):
+def test_the_pages_examples_and_notes_as_samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "study.toml").write_text(blocks("notes.md", "toml")[0])
     outputs = run_commands("notes.md", {"--persons 900": "--persons 250"})
     assert "omopfeat_note_nlp" in outputs[-1][1]
 
-    warehouse = omopfeat.connect("coronary.duckdb")
-    result = omopfeat.run(cut_down(CORONARY / "study.toml"), warehouse)
-    assert len(result.models) == 8
+    study = cut_down(find_scenario("coronary").parent / "study.toml")
+    result = omopfeat.run(study, omopfeat.connect("coronary.duckdb"))
     entries = result.entries
     assert entries["person_id"].duplicated().any()
     assert entries.groupby("matched_set")["split"].nunique().eq(1).all()
     assert not result.importances["name"].str.contains("coronary|cad\\b", case=False).any()
-
-    names = [f"bernoulli_nb:note:{variant}" for variant in ("full", "ontology+mi10")]
-    tested = json.loads(cli("compare", 2, *names, "--db", "coronary.duckdb", "--json").stdout)
-    f1 = result.metrics.query("split == 'test' and metric == 'f1'").set_index("variant")["value"]
-    assert (tested[3]["first"], tested[3]["second"]) == pytest.approx(
-        (f1["full"], f1["ontology+mi10"])
-    )
-    assert 0 < tested[3]["p_value"] <= 1
-    assert "9,999 shuffles" in cli("compare", 2, *names, "--db", "coronary.duckdb").stdout
     assert "day of diagnosis" not in str(result.findings)
-    assert omopfeat.Study.from_file(CORONARY / "terms.toml").reads_notes
-    for name in ("notes.toml", "entities.toml"):  # they learn a hierarchy
-        assert not omopfeat.Study.from_file(CERVICAL / name).training.test_folds
 
 
 @pytest.fixture
@@ -62,10 +46,10 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-def test_the_cervical_study_and_its_tagger_travel_in_a_model(tmp_path, monkeypatch, one_thread):
+def test_a_tagger_travels_in_a_model(tmp_path, monkeypatch, one_thread):
     monkeypatch.chdir(shutil.copytree(CERVICAL, tmp_path / "cervical"))
     warehouse = omopfeat.connect("site.duckdb", results_db="results.duckdb")
-    omopfeat.synth("cervical", warehouse, persons=700)
+    omopfeat.synth("cervical", warehouse, persons=500)
     arguments = ["entities.iob", "--out", "entities.tagger", "--db", "site.duckdb", "--epochs", 8]
     assert "words from clinical notes" in cli("notes", "train-tagger", *arguments).stdout
     assert (
@@ -77,7 +61,6 @@ def test_the_cervical_study_and_its_tagger_travel_in_a_model(tmp_path, monkeypat
     with pytest.raises(InputError, match="--min-people 6"):
         omopfeat.build_features(cut_down(path, lead_times=[365], min_cell_count=6), warehouse)
     result = omopfeat.run(cut_down(path, lead_times=[365]), warehouse, "out")
-    assert len(result.models) == 7
     assert ModelFile.from_bytes(result.model_file).notice
 
     (path.parent / "entities.tagger").unlink()

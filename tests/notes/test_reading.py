@@ -5,7 +5,7 @@ import omopfeat
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features.notes import reading
-from omopfeat.features.notes.reading import read_notes
+from omopfeat.features.notes.reading import notes_in_windows, read_texts
 from tests.cdm import day, write_tables
 from tests.notes.site import concept, note, note_study, write_notes
 
@@ -18,14 +18,20 @@ NOTES = [
     note(3, 1, None, 10, note_title=" Discharge Summary"),
     note(2, 1, "it's 100%", 0),
     note(4, 1, "too late", 21),
+    note(7, BIG, "between the windows", -2),
     note(5, 1, "undated", None),
     note(6, 9, "someone else's", 0),
 ]
 
 
-def read(warehouse, as_of=None, **settings):
+def read(warehouse, as_of=None, types=()):
+    """Each batch's notes, with the id, entry, day and text for each entry that holds one."""
     with open_cdm(warehouse, as_of) as cdm:
-        return [list(batch) for batch in read_notes(cdm, ROWS, (-10, 10), **settings)]
+        listed = notes_in_windows(cdm, ROWS, [(-10, -5), (0, 10)], types)
+        notes = listed.drop_duplicates("note_id")
+        ids, held = iter(notes["note_id"]), listed[["note_id", "entry", "day"]].to_numpy().tolist()
+        batches = [{next(ids): text for text in texts} for texts in read_texts(cdm, notes, "Read")]
+    return [[(*row, texts[row[0]]) for row in held if row[0] in texts] for texts in batches]
 
 
 def test_notes_come_by_span_type_and_date_in_bounded_batches(db, monkeypatch):

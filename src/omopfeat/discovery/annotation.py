@@ -5,6 +5,7 @@ A symbol is a folded word, or anything else in angle brackets: `⟨number⟩`, `
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -29,6 +30,10 @@ _CHUNK_ROLES = {"DET": "d", "ADJ": "a", "NOUN": "n", "PROPN": "n"}
 _CHUNK = re.compile(r"d?(?:[an]-?){0,6}n")
 
 
+def needs_spacy(names: Iterable[str]) -> bool:
+    return not {"pos", "chunk"}.isdisjoint(names)
+
+
 @dataclass(frozen=True)
 class Annotator:
     """Which annotations to make, and what they need."""
@@ -45,12 +50,6 @@ class Annotator:
     def __post_init__(self) -> None:
         if (self.hidden or "concept" in self.names) and self.concepts is None:
             raise InputError('The annotation "concept" needs an index of concepts. Pass one.')
-        if self.needs_spacy:
-            spacy_model(self.spacy_model)
-
-    @property
-    def needs_spacy(self) -> bool:
-        return "pos" in self.names or "chunk" in self.names
 
     @property
     def layers(self) -> list[str]:
@@ -104,7 +103,7 @@ def annotate(annotator: Annotator, texts: pa.Array) -> Annotated:
         tags["stem"] = np.where(is_word, symbols.tag("stem", stems)[tokens.form], NONE)
     if "lemma" in annotator.names:
         tags["lemma"] = np.where(is_word, symbols.tag("lemma", lemmas(tokens, language)), NONE)
-    parts = _parts_of_speech(tokens, annotator.spacy_model) if annotator.needs_spacy else []
+    parts = _parts_of_speech(tokens, annotator.spacy_model) if needs_spacy(annotator.names) else []
     if "pos" in annotator.names:
         tags["pos"] = np.where(is_word, symbols.tag("pos", pa.array(parts, pa.string())), NONE)
 
@@ -119,9 +118,8 @@ def annotate(annotator: Annotator, texts: pa.Array) -> Annotated:
         written = _join(tokens.words, tokens.form, first, last, joint)
         keys = written if names is None else names[free].tolist()
         named = written if kind == "number" else [f"⟨{kind}:{key}⟩" for key in keys]
-        word[first] = symbols.add(named, written if names is not None else None) + np.arange(
-            len(first)
-        )
+        origin = symbols.add(named, None if names is None else written)
+        word[first] = origin + np.arange(len(first))
         end[first] = tokens.end[last]
         for name, layer in tags.items():
             layer[first] = layer[last] if name == kind else NONE
@@ -184,7 +182,7 @@ def _long_numbers(tokens: Tokens) -> tuple[Array, Array]:
 def _stemmer(language: Language) -> Stemmer.Stemmer:
     try:
         return Stemmer.Stemmer(language.lemmas)
-    except KeyError:
+    except (KeyError, UnicodeError):
         raise InputError(
             f'Snowball has no stemmer for the language "{language.lemmas}". Remove "stem" from '
             "the annotations, or set lemmas in the language file to a two-letter code."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from omopfeat.discovery.annotation import NONE, Annotator, annotate
+from omopfeat.discovery.annotation import NONE, Annotator, annotate, needs_spacy
 from omopfeat.errors import InputError
 from omopfeat.progress import step
 from omopfeat.text.batches import batch_bounds, in_threads
-from omopfeat.text.language import load_language
+from omopfeat.text.language import Language, load_language
 from omopfeat.text.scanning import Array, Texts, as_strings
 
 MAX_TOKENS = 2**30
@@ -31,7 +32,7 @@ class Vocabulary:
 
     symbols: list[str]
     spellings: pa.Table  # symbol, form, count
-    thousands: bool  # whether a comma within a number can only separate thousands
+    language: Language
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -43,7 +44,8 @@ class Vocabulary:
     @cached_property
     def values(self) -> Array:
         """The number that each symbol spells, or NaN."""
-        number = re.compile(_PLAIN_NUMBER + _THOUSANDS * self.thousands).fullmatch
+        # Only in English can a comma within a number be trusted to separate thousands.
+        number = re.compile(_PLAIN_NUMBER + _THOUSANDS * (self.language.lemmas == "en")).fullmatch
         return np.array(
             [float(each.replace(",", "")) if number(each) else np.nan for each in self.symbols]
         )
@@ -68,11 +70,12 @@ class Corpus:
 
     people: int
     person: Array
-    note: Array  # a position in the texts that were given
+    note: Array  # a position in `texts`
     start: Array
     end: Array
     layers: dict[str, Array]
     vocabulary: Vocabulary
+    texts: pa.Array
 
     def __len__(self) -> int:
         return len(self.person)
@@ -82,13 +85,12 @@ class Corpus:
         cls, texts: Texts, owners: ArrayLike, people: int, annotator: Annotator | None = None
     ) -> "Corpus":
         """`owners` has the person of each text, as a number from 0 to `people` - 1."""
-        annotator, strings, owners = annotator or Annotator(), as_strings(texts), np.asarray(owners)
+        annotator, given, owners = annotator or Annotator(), as_strings(texts), np.asarray(owners)
         order = np.argsort(owners, kind="stable").astype(np.int32)
-        if (np.diff(order) != 1).any():
-            strings = strings.take(order)
+        strings = given.take(order) if (np.diff(order) != 1).any() else given
         bounds = batch_bounds(strings)
         pieces, parts = (strings[low:high] for low, high in bounds), []
-        workers = 1 if annotator.needs_spacy else None
+        workers = 1 if needs_spacy(annotator.names) else None
         with step("Annotating the notes", len(bounds)) as advance:
             for part in in_threads(partial(annotate, annotator), pieces, workers):
                 parts.append(part)
@@ -112,22 +114,24 @@ class Corpus:
                 layer[at] = ids[part.layers[name]]
         note = np.append(order, np.int32(0))[np.maximum.accumulate(note)]
         person = np.append(owners, 0).astype(np.int32)[note]
-        english = load_language(annotator.language).lemmas == "en"
-        vocabulary = Vocabulary(symbols.to_pylist(), spellings, english)
-        return cls(people, person, note, start, end, layers, vocabulary)
+        vocabulary = Vocabulary(symbols.to_pylist(), spellings, load_language(annotator.language))
+        return cls(people, person, note, start, end, layers, vocabulary, given)
+
+    def at(self, keep: Array) -> "Corpus":
+        """The places that are marked."""
+        return replace(
+            self,
+            **{name: getattr(self, name)[keep] for name in ("person", "note", "start", "end")},
+            layers={name: layer[keep] for name, layer in self.layers.items()},
+        )
 
     def select(self, people: Array) -> "Corpus":
         """The notes of the people who are marked, who are numbered anew."""
         keep = people[self.person]
         keep[0] = True
         renumbered = (np.cumsum(people, dtype=np.int32) - 1).clip(0)
-        return replace(
-            self,
-            people=int(people.sum()),
-            person=renumbered[self.person[keep]],
-            **{name: getattr(self, name)[keep] for name in ("note", "start", "end")},
-            layers={name: layer[keep] for name, layer in self.layers.items()},
-        )
+        kept = self.at(keep)
+        return replace(kept, people=int(people.sum()), person=renumbered[kept.person])
 
     @cached_property
     def layer_of(self) -> Array:
@@ -139,8 +143,9 @@ class Corpus:
         return layer_of
 
     @cached_property
-    def _index(self) -> tuple[Array, Array]:
-        """Each symbol together with the word after it, in sorted order, and where it stands."""
+    def _index(self) -> tuple[Array, Array, Array]:
+        """Each distinct pair of a symbol and the word after it, in sorted order; where the places
+        of each begin and end; and the places."""
         words, width = self.layers["word"], len(self.vocabulary) + 1
         places = [np.flatnonzero(layer != NONE).astype(np.int32) for layer in self.layers.values()]
         keys = np.concatenate(
@@ -150,23 +155,29 @@ class Corpus:
             ]
         )
         order = np.argsort(keys)
-        return keys[order], np.concatenate(places)[order]
+        keys = keys[order]
+        edges = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
+        return keys[edges[:-1]], edges, np.concatenate(places)[order]
 
     def find(self, sequences: Sequence[Sequence[int]]) -> tuple[Array, Array]:
         """Every occurrence of these sequences of symbols: which one, and at what place."""
         lengths = np.fromiter(map(len, sequences), np.intp, len(sequences))
         used = np.arange(lengths.max(initial=1)) < lengths[:, None]
         table = np.full(used.shape, NONE, np.int64)
-        table[used] = [symbol for sequence in sequences for symbol in sequence]
+        table[used] = np.fromiter(chain.from_iterable(sequences), np.int64)
 
         # Only the places of each sequence's rarest pair of symbols are looked at.
-        (keys, places), width = self._index, len(self.vocabulary) + 1
+        (keys, edges, places), width = self._index, len(self.vocabulary) + 1
         after = np.roll(table, -1, axis=1)
         paired = (after != NONE) & (self.layer_of[after] == 0)
         paired[:, -1] = False
         lowest = table * width + np.where(paired, after + 1, 0)
-        low, high = np.searchsorted(keys, [lowest, lowest + np.where(paired, 1, width)])
-        anchor = np.where(used, high - low, len(keys) + 1).argmin(axis=1)
+        bounds = np.array([lowest, lowest + np.where(paired, 1, width)])
+        # Few bounds are distinct, and ordered searches stay in the cache.
+        distinct, slot = np.unique(bounds[:, used], return_inverse=True)
+        bounds[:, used] = edges[np.searchsorted(keys, distinct)][slot]
+        low, high = bounds
+        anchor = np.where(used, high - low, len(places) + 1).argmin(axis=1)
         rows = np.arange(len(table))
         low, counts = low[rows, anchor], (high - low)[rows, anchor]
 

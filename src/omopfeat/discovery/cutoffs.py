@@ -14,7 +14,7 @@ from omopfeat.discovery.corpus import Corpus
 from omopfeat.discovery.notation import Notation, Symbols
 from omopfeat.discovery.search import Numerics
 
-_CUTOFF = re.compile(r"⟨number([<≥])([-+.e\d]+)⟩")
+_CUTOFF = re.compile(r"⟨number([<≥])(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)⟩")
 
 
 def cutoffs(numerics: Numerics, least: int) -> Iterator[tuple[Symbols, str]]:

@@ -1,9 +1,7 @@
 """Fold n-grams that begin and end alike into expressions with alternatives and optional parts."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +9,7 @@ from scipy import sparse
 
 from omopfeat.discovery.annotation import NONE
 from omopfeat.discovery.corpus import Corpus, ranges
-from omopfeat.discovery.notation import MOST_PATHS, Expression, Symbols, expand
+from omopfeat.discovery.notation import MOST_PATHS, Expression, Symbols, expand, ways
 from omopfeat.discovery.search import Ngrams, fingerprints
 from omopfeat.text.scanning import Array
 
@@ -55,6 +53,8 @@ def consolidate(members: Sequence[Symbols]) -> Expression:
     for middle in middles[1:]:
         spine = tuple(middles[0][places[0]] for places in shared)
         shared = [[*shared[i], j] for i, j in align(spine, middle)]
+        if not shared:
+            break
     anchors = [[-1] * len(members), *shared, [len(middle) for middle in middles]]
     slots: list[tuple[Symbols, ...]] = [(members[0][:1],)]
     for before, after in pairwise(anchors):
@@ -66,16 +66,20 @@ def consolidate(members: Sequence[Symbols]) -> Expression:
     return tuple(slots)
 
 
-@lru_cache(2**14)
-def _fold(members: tuple[Symbols, ...]) -> tuple[Expression, list[Symbols], list[int]]:
-    """The expression of as many of the first members as keep it small, its paths, and which."""
+def _fold(members: Sequence[Symbols]) -> tuple[Expression, list[int]]:
+    """The expression of as many of the first members as keep it small, and which it is made of."""
     # A member with another within it would add words and no match.
-    texts = [f" {' '.join(map(str, member))} " for member in members]
-    used = [at for at, text in enumerate(texts) if sum(each in text for each in texts) == 1]
+    used = [at for at, member in enumerate(members) if not _has_within(member, members)]
     expression = consolidate([members[at] for at in used])
-    if math.prod(map(len, expression)) > MOST_PATHS:
-        return _fold(members[:-1])
-    return expression, expand(expression), used
+    return _fold(members[:-1]) if ways(expression) > MOST_PATHS else (expression, used)
+
+
+def _has_within(member: Symbols, members: Sequence[Symbols]) -> bool:
+    if member[0] not in member[1:] and member[-1] not in member[:-1]:
+        return False  # as all begin and end alike
+    starts = [at for at, symbol in enumerate(member) if symbol == member[0]]
+    ends = [at + 1 for at, symbol in enumerate(member) if symbol == member[-1]]
+    return sum(member[low:high] in members for low in starts for high in ends) > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,33 +111,48 @@ class Inducer:
 
     def induce(self, log_p: Array, above: Array, screen: float) -> Expressions:
         """`log_p` and `above`, the direction of effect, are those of the n-grams' profiles."""
-        passed = np.flatnonzero((log_p <= np.log(screen))[self._profile])
-        profile = self._profile[passed]
-        group = 2 * self._group[passed] + above[profile]
-        order = np.lexsort((log_p[profile].round(8), group))
-        _, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
-        starts, sizes = starts[sizes > 1], sizes[sizes > 1].clip(max=MOST_MEMBERS)
-        runner_up = log_p[profile[order[starts + 1]]].round(8)
-        best = np.sort(np.argsort(runner_up, kind="stable")[:MOST_GROUPS])
-        order = order[ranges(starts[best], sizes[best])]
-        members = self.ngrams.sequences(self._candidates[passed[order]])
-        support = self._support[profile[order]].tolist()
-
-        expressions, paths, facts = [], [], []
-        for low, high in pairwise([0, *np.cumsum(sizes[best]).tolist()]):
-            expression, spelled, used = _fold(tuple(members[low:high]))
+        chosen, sizes = self._groups(log_p, above, screen)
+        members, profiles = self.ngrams.sequences(chosen), self.ngrams.profile[chosen]
+        support = self._support[profiles].tolist()
+        expressions, taken, others, facts = [], [], [], []
+        for low, high in pairwise([0, *np.cumsum(sizes).tolist()]):
+            expression, used = _fold(members[low:high])
+            if len(used) == 1:
+                continue
+            used = [low + at for at in used]
+            paths, people = ways(expression), [support[at] for at in used]
+            own = [members[at] for at in used]
+            others.append(
+                [p for p in expand(expression) if p not in own] if paths > len(own) else []
+            )
             expressions.append(expression)
-            paths.append(spelled)
-            people = [support[low + at] for at in used]
+            taken += used
             fixed = sum(len(slot[0]) for slot in expression if len(slot) == 1)
-            facts.append((fixed, len(spelled), min(people), max(people)))
-        length, ways, rarest, commonest = np.array(facts, np.int64).reshape(-1, 4).T
+            facts.append((fixed, paths, len(used), min(people), max(people)))
+        length, count, size, rarest, commonest = np.array(facts, np.int64).reshape(-1, 5).T
 
-        # An expression can match more than its members do, so it is looked for in the notes.
-        X = self.corpus.presence(paths)
+        # The members' people are known. An expression's other paths are looked for in the notes.
+        known = self.ngrams.X[profiles[taken]]
+        edges = known.indptr[np.append(0, np.cumsum(size))]
+        shape = (len(expressions), self.corpus.people)
+        X = sparse.csr_matrix((known.data, known.indices, edges), shape)
+        X = X + self.corpus.presence(others)  # which also merges a person's repeats within a row
         marks = fingerprints(X)
         wider = np.flatnonzero(np.diff(X.indptr) > commonest)
-        wider = wider[np.lexsort((ways[wider], -length[wider]))]
+        wider = wider[np.lexsort((count[wider], -length[wider]))]
         kept = wider[np.sort(np.unique(marks[wider], return_index=True)[1])]
         listed = [expressions[at] for at in kept]
         return Expressions(listed, X[kept], marks[kept], length[kept], rarest[kept])
+
+    def _groups(self, log_p: Array, above: Array, screen: float) -> tuple[Array, Array]:
+        """The n-grams to fold, group after group and best first, and the size of each group."""
+        passed = np.flatnonzero((log_p <= np.log(screen))[self._profile])
+        profile = self._profile[passed]
+        group = 2 * self._group[passed] + above[profile]
+        shared = np.bincount(group)[group] > 1
+        passed, group, merit = passed[shared], group[shared], log_p[profile[shared]].round(8)
+        order = np.lexsort((merit, group))
+        starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+        sizes = np.diff(starts, append=len(order)).clip(max=MOST_MEMBERS)
+        best = np.sort(np.argsort(merit[order[starts + 1]], kind="stable")[:MOST_GROUPS])
+        return self._candidates[passed[order[ranges(starts[best], sizes[best])]]], sizes[best]

@@ -1,4 +1,4 @@
-"""Patterns as text: written for people, read back, and exported for Python's `re`.
+"""Patterns as text: written for people, and read back.
 
 Symbols are separated by spaces. `(a|b c)` is a choice, and `(a|b c)?` an optional one.
 """
@@ -6,6 +6,7 @@ Symbols are separated by spaces. `(a|b c)` is a choice, and `(a|b c)?` an option
 import itertools
 import math
 import re
+from collections.abc import Iterable, Sized
 from functools import cache
 
 from omopfeat.discovery.annotation import NUMBER, Annotator, annotate
@@ -19,27 +20,13 @@ Expression = tuple[tuple[Symbols, ...], ...]
 
 MOST_PATHS = 256
 MAX_CHARACTERS = 10_000
+_NOTHING = "The pattern can match nothing at all. Give it a word that must occur."
 _SPECIAL = re.compile(r"[\\.^$*+?{}\[\]|()⟨]")
-_BRACKETED = r"⟨(?:number|(?:stem|lemma|pos|concept|chunk):[^⟨⟩]+)⟩"
-_ITEM = re.compile(rf"{_BRACKETED}|(?:\\.|\S)+")
-_KEY_ITEM = re.compile(rf"{_BRACKETED}|[^ ]+")
+BRACKETED = r"⟨(?:number|(?:stem|lemma|pos|concept|chunk):[^⟨⟩]+)⟩"
+_ITEM = re.compile(rf"{BRACKETED}|(?:\\.|\S)+")
+_KEY_ITEM = re.compile(rf"{BRACKETED}|[^ ]+")
 _CHOICE = re.compile(r"(?<!\S)\((?=\S)((?:\\.|[^\\()])+)\)(\??)(?!\S)")
 _NUMERAL = re.compile(r"-?\.?\d+([.,]\d+)*")
-_UNSPACED = re.compile("[\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]")
-# Where the tokeniser cuts, for `re`: "patient's" and "T2N1" are one word, and "10mg" is two tokens.
-_LETTER = r"[^\W\d_]"
-_APOSTROPHE = "['\u2019]"
-_WORD_START = "".join(rf"(?<!{_LETTER}{then})" for then in ("", _APOSTROPHE, r"\d", r"\d\d"))
-_WORD_END = rf"(?![^\W_]|{_APOSTROPHE}{_LETTER})"
-_UNSIGNED = r"(?<![ (=<>:][-.])(?<![ (=<>:]-\.)"
-_SIGN = r"(?<![^ (=<>:])(?:-\.|[-.])"
-# A point can be part of a number, and a comma can stand for a line break ("BLOOD LOSS: , 50 mL").
-_MARKS = {
-    ".": r"{}(?!(?:(?<=[\d (=<>:]\.)|(?<=[ (=<>:]-\.))\d)",
-    "-": r"{}(?!(?<=[ (=<>:]-)\.?\d)",
-    ":": r"{}(?: *+,)?+",
-    ",": r"(?<!:)(?<![:.] )(?<![:.]  ){}(?!(?<=\.,)\S)",
-}
 
 
 def literal(symbols: Symbols) -> Expression:
@@ -49,6 +36,11 @@ def literal(symbols: Symbols) -> Expression:
 def expand(expression: Expression) -> list[Symbols]:
     """Every sequence that an expression matches."""
     return [sum(path, ()) for path in itertools.product(*expression)]
+
+
+def ways(slots: Iterable[Sized]) -> int:
+    """How many sequences an expression matches."""
+    return math.prod(map(len, slots))
 
 
 def annotations_in(text: str) -> list[str]:
@@ -61,7 +53,7 @@ class Notation:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self._shown, self._matching = cache(self._show), cache(self._match)
+        self._shown = cache(self._show)
 
     def write(self, expression: Expression) -> str:
         """With a choice in it, the text is also a valid regular expression."""
@@ -95,91 +87,61 @@ class Notation:
         keeps_case = symbol not in forms and forms[0].lower() == symbol
         return _escaped(forms[0] if keeps_case else symbol, escape)
 
-    def regex(self, expression: Expression) -> str | None:
-        """An expression for raw text, or None if the pattern has a tag other than ⟨number⟩.
-
-        It has at most MOST_PATHS ways to match, and all its repeats are possessive, so the time to
-        search a text is linear.
-        """
-        slots = []
-        for number, choices in enumerate(expression):
-            parts = [[self._matching(at) for at in each] for each in choices if each]
-            if any("" in part for part in parts):
-                return None
-            space = r"\s*+" if number else ""
-            words = "|".join("".join(space + word for word in part) for part in parts)
-            slots.append(words if len(choices) == 1 else f"(?:{words}){'?' * (() in choices)}")
-        first = self.vocabulary.symbols[expression[0][0][0]]
-        if first == NUMBER or first[0].isdigit():
-            return "(?i)" + r"(?<![^\W_])(?<!\d[.,])" + "".join(slots)
-        return "(?i)" + _WORD_START * _is_word(first) + "".join(slots)
-
-    def _match(self, at: int) -> str:
-        symbol = self.vocabulary.symbols[at]
-        if symbol == NUMBER:
-            return rf"((?:{_SIGN}|{_UNSIGNED})\d++(?:[.,]\d++){{0,5}}+)"
-        if re.fullmatch(_BRACKETED, symbol):
-            return ""
-        # Folding joins more than case, such as the two kinds of apostrophe.
-        written = self.vocabulary.forms[symbol]
-        forms = sorted({re.escape(each.lower() if each.isascii() else each) for each in written})
-        word = forms[0] if len(forms) == 1 else f"(?>{'|'.join(reversed(forms))})"
-        if _is_word(symbol):
-            return word + _WORD_END
-        if symbol in _MARKS:
-            return _MARKS[symbol].format(word)
-        return _UNSIGNED * symbol[0].isdigit() + word + r"(?![.,]?\d)" * symbol[-1].isdigit()
-
     def read(self, text: str) -> list[Symbols]:
         """The sequences that a pattern matches, without those that have a word the notes lack."""
-        if len(text) > MAX_CHARACTERS:
-            raise InputError(f"The pattern has over {MAX_CHARACTERS:,} characters. Shorten it.")
-        # A spreadsheet's guard, which patterns.csv puts before a leading -, +, = or @.
-        text = re.sub(r"^'(?=[-+=@])", "", text.strip())
-        text = text.replace("<number>", NUMBER)  # which is easier to type
-        slots, done = [], 0
-        for match in _CHOICE.finditer(text):
-            choices = re.findall(r"(?:\\.|[^\\|])+", match[1])
-            if len(choices) > 1 or match[2]:
-                slots += [[text[done : match.start()]], choices + [""] * len(match[2])]
-                done = match.end()
-        slots.append([text[done:]])
-        if math.prod(map(len, slots)) > MOST_PATHS:
-            raise InputError(f"The pattern has over {MOST_PATHS} ways to match. Use fewer choices.")
-        symbols = [[self._symbols(choice) for choice in slot] for slot in slots]
-        paths = [[*itertools.chain(*path)] for path in itertools.product(*symbols)]
+        slots = parse(text)
+        items = {item: _ITEM.findall(item) for slot in slots for item in slot}
+        symbols = self._symbols({each for found in items.values() for each in found})
+        spelled = {
+            text: [s for each in found for s in symbols[each]] for text, found in items.items()
+        }
+        paths = [[s for each in path for s in spelled[each]] for path in itertools.product(*slots)]
         if not all(paths):
-            raise InputError(
-                "The pattern can match nothing at all. Give it a word that must occur."
-            )
+            raise InputError(_NOTHING)
         return self._known(paths)
 
-    def _symbols(self, text: str) -> list[str]:
-        symbols = []
-        for item in _ITEM.findall(text):
-            if re.fullmatch(_BRACKETED, item):
-                symbols.append(re.sub(r"^(⟨concept:-?\d+) .*", r"\1⟩", item))
-                continue
-            item = re.sub(r"\\(.)", r"\1", item)
-            whole = item.lower() in self.vocabulary.ids or _NUMERAL.fullmatch(item)
-            symbols += [item.lower()] if whole else _tokenised(item)
+    def _symbols(self, items: set[str]) -> dict[str, list[str]]:
+        """What a person types, such as "T2N1," can be several tokens."""
+        symbols, typed = {}, {}
+        for item in items:
+            plain = re.sub(r"\\(.)", r"\1", item)
+            if re.fullmatch(BRACKETED, item):
+                symbols[item] = [re.sub(r"^(⟨concept:-?\d+) .*", r"\1⟩", item)]
+            elif plain.lower() in self.vocabulary.ids or _NUMERAL.fullmatch(plain):
+                symbols[item] = [plain.lower()]
+            else:
+                symbols[item], typed[item] = [], plain
+        if typed:
+            tokens, owners = annotate(Annotator(), as_strings([*typed.values()])), [*typed]
+            words = tokens.symbols.take(tokens.layers["word"]).to_pylist()
+            for note, word in zip(tokens.note.tolist(), words, strict=True):
+                symbols[owners[note]].append(word)
         return symbols
 
 
-def _tokenised(item: str) -> list[str]:
-    """What a person types, such as "T2N1," can be several tokens."""
-    if item.isascii() and item.isalpha():
-        return [item.lower()]
-    tokens = annotate(Annotator(), as_strings([item]))
-    return list(tokens.symbols.take(tokens.layers["word"]).to_pylist())
+def parse(text: str) -> list[list[str]]:
+    """The choices of each slot of a written pattern, which needs no notes to be refused."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The pattern has over {MAX_CHARACTERS:,} characters. Shorten it.")
+    # A spreadsheet's guard, which patterns.csv puts before a leading -, +, = or @.
+    text = re.sub(r"^'(?=[-+=@])", "", text.strip())
+    text = text.replace("<number>", NUMBER)  # which is easier to type
+    slots, done = [], 0
+    for match in _CHOICE.finditer(text):
+        choices = re.findall(r"(?:\\.|[^\\|])+", match[1])
+        if len(choices) > 1 or match[2]:
+            slots += [[text[done : match.start()]], choices + [""] * len(match[2])]
+            done = match.end()
+    slots.append([text[done:]])
+    if ways(slots) > MOST_PATHS:
+        raise InputError(f"The pattern has over {MOST_PATHS} ways to match. Use fewer choices.")
+    if not any(all(map(str.strip, slot)) for slot in slots):
+        raise InputError(_NOTHING)
+    return slots
 
 
 def _escaped(word: str, always: bool) -> str:
     """A mark on its own cannot be misread, nor can the point in a number."""
-    if re.fullmatch(_BRACKETED, word) or not (always or re.match(r"\\|[(⟨].", word)):
+    if re.fullmatch(BRACKETED, word) or not (always or re.match(r"\\|[(⟨].", word)):
         return word
     return _SPECIAL.sub(r"\\\g<0>", word)
-
-
-def _is_word(symbol: str) -> bool:
-    return symbol[0].isalpha() and symbol[-1].isalnum() and not _UNSPACED.match(symbol)

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from omopfeat.discovery.corpus import Corpus
+from omopfeat.discovery.export import regexes
 from omopfeat.discovery.induction import Expressions, Inducer
 from omopfeat.discovery.notation import Notation, literal
 from omopfeat.discovery.permutation import adjust, shuffles
@@ -113,15 +114,12 @@ def scan_notes(
         *(literal(numerics.sequences[at]) for at in numeric),
         *(induced.expressions[at] for at in longer[regex]),
     ]
-    row, notation = (
-        np.concatenate((rows[0][plain], rows[1][numeric], rows[2][regex])),
-        Notation(corpus.vocabulary),
-    )
+    row = np.concatenate((rows[0][plain], rows[1][numeric], rows[2][regex]))
     table = tests.iloc[row].assign(
-        pattern=list(map(notation.write, expressions)),
+        pattern=list(map(Notation(corpus.vocabulary).write, expressions)),
         kind=np.repeat(["ngram", "numeric", "regex"], [len(plain), len(numeric), len(regex)]),
         profile=row,
-        regex=list(map(notation.regex, expressions)),
+        regex=regexes(corpus, expressions),
     )
     whole = table["people"].to_numpy()[: len(plain) + len(numeric)]
     table = _best_first(table.assign(rarest=np.append(whole, induced.rarest[longer[regex]])))

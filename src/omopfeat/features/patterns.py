@@ -14,7 +14,6 @@ import pyarrow as pa
 from scipy import sparse
 
 from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
-from omopfeat.cdm.notes import list_notes
 from omopfeat.cdm.reader import Cdm
 from omopfeat.discovery.annotation import NUMBER, Annotator
 from omopfeat.discovery.corpus import Corpus
@@ -22,8 +21,8 @@ from omopfeat.discovery.cutoffs import cutoffs, presence
 from omopfeat.discovery.notation import Notation, literal
 from omopfeat.discovery.search import search_ngrams, search_numerics
 from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix, no_features
-from omopfeat.features.notes.plan import NotePlan
-from omopfeat.features.notes.reading import batch_bounds, batches
+from omopfeat.features.notes.plan import NotePlan, require_extras
+from omopfeat.features.notes.reading import notes_in_windows, read_texts
 from omopfeat.features.notes.tally import ones
 from omopfeat.features.plan import Plan
 from omopfeat.progress import step
@@ -41,11 +40,8 @@ def annotator_for(plan: NotePlan, names: tuple[str, ...]) -> Annotator:
 
 def fetch_texts(cdm: Cdm, notes: pd.DataFrame) -> pa.ChunkedArray:
     """The text of each of some distinct listed notes."""
-    texts = []
-    with step("Fetching the notes", len(batch_bounds(notes))) as advance:
-        for batch in batches(cdm, notes):
-            texts.append(pa.array(batch.texts, pa.large_string()))
-            advance()
+    batches = read_texts(cdm, notes, "Fetching the notes")
+    texts = [pa.array(batch, pa.large_string()) for batch in batches]
     return pa.chunked_array(texts, pa.large_string())
 
 
@@ -59,10 +55,8 @@ def pattern_features(
     wanted = [key for _, key in counting.wanted or () if key.startswith(_PREFIX)]
     if counting.wanted is not None and not wanted:
         return {}
-    windows = counting.windows.values()
-    span = (min(start for start, _ in windows), max(end for _, end in windows))
-    listed = list_notes(cdm, rows, span, study.notes.types)
-    listed = listed[np.any([listed["day"].between(*window) for window in windows], axis=0)]
+    require_extras(study, [PATTERN_KIND])
+    listed = notes_in_windows(cdm, rows, counting.windows.values(), study.notes.types)
     notes = listed.drop_duplicates("note_id", ignore_index=True)
     if notes.empty:
         return dict.fromkeys(counting.windows, no_features(rows))
@@ -115,10 +109,7 @@ def _in_notes(
 ) -> sparse.csr_matrix:
     """Notes by patterns, a batch at a time. Training and scoring both come this way."""
     parts = []
-    with step("Finding patterns in notes", len(batch_bounds(notes))) as advance:
-        for batch in batches(cdm, notes):
-            count = len(batch.texts)
-            corpus = Corpus.of(batch.texts, np.arange(count), count, annotator)
-            parts.append(presence(corpus, keys).T)
-            advance()
+    for texts in read_texts(cdm, notes, "Finding patterns in notes"):
+        corpus = Corpus.of(texts, np.arange(len(texts)), len(texts), annotator)
+        parts.append(presence(corpus, keys).T)
     return sparse.vstack(parts, format="csr", dtype=np.float32)

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import BernoulliNB
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.reader import Cdm, open_cdm
-from omopfeat.discovery.annotation import Annotator
+from omopfeat.discovery.annotation import Annotator, needs_spacy
 from omopfeat.discovery.corpus import Corpus
 from omopfeat.discovery.patwas import scan_columns, scan_notes
 from omopfeat.discovery.prediction import Classifiers, bootstrap, summarise
@@ -27,6 +27,7 @@ from omopfeat.results.discoveries import Discovered, shaped, store_discovery
 from omopfeat.results.runs import check_writable
 from omopfeat.study import Study
 from omopfeat.study.notes import NOTE_DOMAIN
+from omopfeat.text.terms import spacy_model
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.discovery_people import Compared, read_compared
 from omopfeat.workflows.output import output_folder, write_csv
@@ -50,6 +51,9 @@ def discover(
     predicts = settings.notes and not settings.outcome and settings.prediction.bootstraps > 0
     compared_sets = settings.prediction.compare if predicts else ()
     sets = dict.fromkeys((settings.annotations, *compared_sets)) if settings.notes else {}
+    if any(map(needs_spacy, sets)):
+        spacy_model(study.notes.spacy_model)
+    _ = warehouse.results  # refuses at once if there is nowhere to store a discovery
     with open_cdm(warehouse) as cdm:
         compared = read_compared(cdm, study, notes=settings.notes)
         target = Target(compared.rows["outcome"].to_numpy())
@@ -142,16 +146,13 @@ def _findings(result: Discovered, compared: Compared, predicts: bool) -> Iterato
         yield Finding("warning", "model", message)
     if settings.notes:
         counts = compared.notes.groupby("person_id").size().to_numpy()
-        if abs(rho := _correlation(counts, compared.rows["outcome"])) >= 0.2:
+        pairs = compared.rows[["outcome"]].assign(notes=counts)
+        if abs(rho := pairs.corr("spearman").to_numpy()[0, 1]) >= 0.2:
             message = (
                 f"The number of notes goes with the outcome (Spearman's rho is {rho:.2f}). People "
                 "with more notes have more of every phrase, so a pattern may mark only that."
             )
             yield Finding("warning", "data", message)
-
-
-def _correlation(counts: object, outcome: pd.Series) -> float:
-    return float(pd.DataFrame({"notes": counts, "of": outcome}).corr("spearman").iloc[0, 1])
 
 
 def _write(result: Discovered, folder: Path) -> None:

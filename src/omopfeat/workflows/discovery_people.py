@@ -21,7 +21,6 @@ from omopfeat.features.patterns import annotator_for, fetch_texts
 from omopfeat.files.tables import read_table
 from omopfeat.study import Study
 from omopfeat.study.cohort import Cohort
-from omopfeat.study.section import suggest
 from omopfeat.text.scanning import Array
 from omopfeat.workflows.cohort import StudyCohort, read_cohort
 
@@ -60,16 +59,14 @@ def read_compared(cdm: Cdm, study: Study, *, notes: bool) -> Compared:
     """With `notes`, people who have none are left out: nothing is known of their phrases."""
     settings = study.discovery
     window = settings.window or next(iter(study.windows))
-    if window not in study.windows:
-        hint = suggest(window, [*study.windows])
-        raise InputError(f"discovery.window: {window!r} is not defined. {hint}")
     if not settings.outcome and study.label_kind is None:
         raise InputError(
             "The study has no outcome to compare. Add [label], or name a numeric column of the "
             "cohort as outcome in [discovery]."
         )
-    unlabelled = study.model_copy(update={"label": None, "gold": None})
-    cohort = read_cohort(cdm, unlabelled if settings.outcome else study, baselines=False)
+    if settings.outcome:
+        study = study.model_copy(update={"label": None, "gold": None})
+    cohort = read_cohort(cdm, study, baselines=False)
     entries = cohort.entries.without(cohort.gold, "In the gold cohort, which is kept for testing")
     if settings.outcome:
         entries = _with_numbers(cdm, study.cohort, entries, settings.outcome)
@@ -90,8 +87,7 @@ def read_compared(cdm: Cdm, study: Study, *, notes: bool) -> Compared:
             )
         entries = _among(entries, with_notes, "No note in the window")
         entries = _among(entries, listed["person_id"], "Only empty notes in the window")
-    coded = unlabelled if settings.outcome else study
-    plan = NotePlan(cdm, coded, cohort.codes, Learned(entries.rows))
+    plan = NotePlan(cdm, study, cohort.codes, Learned(entries.rows))
     return Compared(replace(cohort, entries=entries), window, plan, listed, texts)
 
 

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from omopfeat.cdm.reader import open_cdm
-from omopfeat.discovery.notation import Notation, annotations_in
+from omopfeat.discovery.annotation import needs_spacy
+from omopfeat.discovery.notation import Notation, annotations_in, parse
 from omopfeat.errors import InputError
 from omopfeat.study import Study
+from omopfeat.text.terms import spacy_model
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.discovery_people import read_compared
 from omopfeat.workflows.output import output_folder, write_csv
@@ -33,6 +35,9 @@ def matches(
     if not 0 <= context <= MOST_CONTEXT:
         raise InputError(f"--context is {context}, and must be from 0 to {MOST_CONTEXT:,}.")
     names = tuple(dict.fromkeys((*study.discovery.annotations, *annotations_in(pattern))))
+    parse(pattern)
+    if needs_spacy(names):
+        spacy_model(study.notes.spacy_model)
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
         compared = read_compared(cdm, study, notes=True)

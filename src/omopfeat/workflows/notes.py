@@ -15,7 +15,7 @@ import pandas as pd
 from omopfeat.cdm.notes import given_notes, in_order
 from omopfeat.cdm.reader import Cdm, open_cdm
 from omopfeat.errors import InputError
-from omopfeat.features.notes.reading import batch_bounds, batches
+from omopfeat.features.notes.reading import note_batches, read_texts
 from omopfeat.features.notes.recorded import TERM_COLUMNS, term_columns
 from omopfeat.features.notes.vocabulary import concept_index
 from omopfeat.progress import step
@@ -24,7 +24,7 @@ from omopfeat.results.store import writing
 from omopfeat.study.notes import CLINICAL_DOMAINS
 from omopfeat.study.section import suggest
 from omopfeat.text import tagger as tagging
-from omopfeat.text.batches import batch_bounds as small_batches
+from omopfeat.text.batches import batch_bounds
 from omopfeat.text.concepts import ConceptIndex
 from omopfeat.text.language import load_language
 from omopfeat.text.mentions import find_mentions
@@ -48,13 +48,14 @@ class Annotation:
 
 
 def annotate_notes(
-    warehouse: Warehouse, language: FilePath = "en", domains: Sequence[str] = CLINICAL_DOMAINS
+    warehouse: Warehouse, *, language: FilePath = "en", domains: Sequence[str] = CLINICAL_DOMAINS
 ) -> Annotation:
     """Bring `omopfeat_note_nlp` up to date with the NOTE table.
 
     Each batch of notes is stored all at once, so a job that is cut short goes on where it stopped.
     """
     rules = load_language(Path(language))
+    _ = warehouse.results  # refuses at once if there is nowhere to store mentions
     # Sessions take turns, since one DuckDB file cannot be read and written at once.
     with open_cdm(warehouse) as cdm:
         notes = _every_note(cdm, with_digest=True)
@@ -69,7 +70,7 @@ def annotate_notes(
         replace_mentions(store, gone, pd.DataFrame(), pd.DataFrame())
     same = notes.assign(annotator=annotator).merge(before.astype({"digest": "str"}), on=STATE)
     due, added = notes[~notes["note_id"].isin(same["note_id"])], 0
-    bounds = batch_bounds(due)
+    bounds = note_batches(due)
     with step("Annotating notes", len(bounds)) as advance:
         for first, end in bounds:
             own = due.iloc[first:end]
@@ -148,19 +149,18 @@ def train_tagger(
     embeddings = None
     if warehouse:
         with open_cdm(warehouse) as cdm:
-            embeddings = tagging.learn_embeddings(_tokens(cdm), min_people)
+            notes = _every_note(cdm, with_digest=False)
+            owned = zip(notes["person_id"].tolist(), _tokens(cdm, notes), strict=True)
+            embeddings = tagging.learn_embeddings(owned, min_people)
     tagger = tagging.Tagger.train(sentences, embeddings, choosing, epochs, seed)
     tagger.save(Path(out))
     scores = tagger.evaluate(testing).to_pandas() if testing else None
     return TrainedTagger(tagger, len(sentences), scores)
 
 
-def _tokens(cdm: Cdm) -> Iterator[tuple[int, list[str]]]:
-    """The person and the tokens of every note."""
-    for batch in batches(cdm, _every_note(cdm, with_digest=False).assign(entry=0, day=0)):
-        texts = as_strings(batch.texts)
-        for first, end in small_batches(texts):
+def _tokens(cdm: Cdm, notes: pd.DataFrame) -> Iterator[list[str]]:
+    for texts in map(as_strings, read_texts(cdm, notes, "Reading the notes")):
+        for first, end in batch_bounds(texts):
             tokens = scan(texts[first:end])
             written = np.array(tokens.forms.to_pylist(), object)[tokens.form]
-            own = np.split(written, tokens.note.searchsorted(np.arange(1, end - first)))
-            yield from zip(batch.people[first:end].tolist(), map(list, own), strict=True)
+            yield from map(list, np.split(written, tokens.note.searchsorted(range(1, end - first))))

@@ -7,12 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from omopfeat.features.notes import vocabulary
-from omopfeat.features.notes.plan import NotePlan
-from omopfeat.features.notes.reading import batch_bounds, batches
+from omopfeat.features.notes.plan import NotePlan, require_extras
+from omopfeat.features.notes.reading import read_texts
 from omopfeat.features.notes.recorded import recorded_mentions
 from omopfeat.features.notes.tally import Tally
 from omopfeat.findings import Finding
-from omopfeat.progress import step
 from omopfeat.study.notes import CONCEPT_KINDS, ENTITY_KINDS, TERM_KINDS
 from omopfeat.text import terms
 from omopfeat.text.batches import map_batches
@@ -31,6 +30,7 @@ def tally_notes(plan: NotePlan, notes: pd.DataFrame, kinds: Collection[str]) -> 
 
     A concept has `concept_id` and `level`, an entity `term`, `type` and `level`, and others `term`.
     """
+    require_extras(plan.study, kinds)
     raw = {RAW_KIND[kind] for kind in kinds}
     parts = defaultdict(list)
     if plan.study.notes.source == "note_nlp" and "concept" in raw:
@@ -46,11 +46,9 @@ def tally_notes(plan: NotePlan, notes: pd.DataFrame, kinds: Collection[str]) -> 
             )
             plan.cdm.note(Finding("warning", "data", message))
     if raw:
-        with step("Finding features in notes", len(batch_bounds(notes))) as advance:
-            for batch in batches(plan.cdm, notes):
-                for name, found in _occurrences(plan, batch.texts, raw):
-                    parts[name].append(Tally.of(found, len(batch.texts)))
-                advance()
+        for texts in read_texts(plan.cdm, notes, "Finding features in notes"):
+            for name, found in _occurrences(plan, texts, raw):
+                parts[name].append(Tally.of(found, len(texts)))
     return {name: Tally.stacked(parts.pop(name)) for name in list(parts)}
 
 

@@ -10,17 +10,19 @@ import pandas as pd
 
 from omopfeat.cdm.codesets import ResolvedCodes
 from omopfeat.cdm.reader import Cdm
+from omopfeat.discovery.annotation import needs_spacy
 from omopfeat.errors import InputError
 from omopfeat.features.learned import Learned, Needed
 from omopfeat.features.matrix import complete
 from omopfeat.features.notes import vocabulary
 from omopfeat.findings import Finding
 from omopfeat.study import Study
-from omopfeat.study.notes import CONCEPT_KINDS, ENTITY_KINDS, NOTE_DOMAIN
+from omopfeat.study.notes import CONCEPT_KINDS, ENTITY_KINDS, NOTE_DOMAIN, PATTERN_KIND
 from omopfeat.study.section import suggest
 from omopfeat.text.concepts import ConceptIndex
 from omopfeat.text.language import Language, load_language
-from omopfeat.text.tagger import Tagger
+from omopfeat.text.tagger import Tagger, require_torch
+from omopfeat.text.terms import spacy_model
 
 
 def needed_by(kinds: Collection[str] = ()) -> Needed:
@@ -31,6 +33,16 @@ def needed_by(kinds: Collection[str] = ()) -> Needed:
         return table if present.intersection(kinds or present) else None
 
     return needed
+
+
+def require_extras(study: Study, kinds: Collection[str] | None = None) -> None:
+    """Refuse now if the study's kinds of note features, or these, need what is not installed."""
+    settings = study.notes
+    used = set(settings.kinds if kinds is None else kinds) if study.reads_notes else set()
+    if settings.tagger and used & set(ENTITY_KINDS):
+        require_torch()
+    if "pos" in used or (PATTERN_KIND in used and needs_spacy(study.discovery.annotations)):
+        spacy_model(settings.spacy_model)
 
 
 def words_notice(columns: pd.DataFrame, min_cell_count: int) -> str | None:

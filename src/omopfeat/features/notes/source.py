@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from omopfeat.cdm.notes import list_notes
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.features.matrix import FeatureMatrix, no_features
 from omopfeat.features.normalisation import divide, divisors
 from omopfeat.features.notes.extraction import tally_notes
 from omopfeat.features.notes.kinds import Maker, kind_of
+from omopfeat.features.notes.reading import notes_in_windows
 from omopfeat.features.notes.tally import Tally, ones
 from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
@@ -79,11 +79,7 @@ def _in_windows(
     cdm: Cdm, study: Study, rows: pd.DataFrame, counting: Plan, sized: bool
 ) -> pd.DataFrame:
     """Each entry's notes in any window, with `held`: a number for the person and the date."""
-    windows = counting.windows.values()
-    span = (min(start for start, _ in windows), max(end for _, end in windows))
-    listed = list_notes(cdm, rows, span, study.notes.types, sized)
-    inside = np.any([listed["day"].between(*window) for window in windows], axis=0)
-    listed = listed[inside].reset_index(drop=True)
+    listed = notes_in_windows(cdm, rows, counting.windows.values(), study.notes.types, sized)
     if without := len(rows) - listed["entry"].nunique():
         message = "{count} entries have no note in any window, and so no features from notes."
         cdm.note(
