@@ -35,7 +35,7 @@ REFUSALS = [
     ('{"ConceptSets": []}', "is a cohort definition"),
     ('{"items": [5]}', "item 1 has no concept.CONCEPT_ID"),
     *((one_item(bad), "not a concept id") for bad in ("true", 1.5, 1e18, 2**63)),
-    (one_item("9" * 5000), "thousands of digits"),
+    (one_item("9" * 5000), "hundreds of digits"),
     (one_item(1, ', "isExcluded": "maybe"'), "Write true or false"),
     (one_item(1, ', "excluded": true'), "is not a flag"),
     (one_item(1, ', "isExcluded": true, "isExcluded": false'), "two values"),

@@ -103,7 +103,7 @@ def test_blank_cells_are_null_and_no_rows_is_empty(path):
         (CLEAN + "3,2020-01-01,a,\n", "line 4 has 4 cells"),
         (CLEAN + '3,2020-01-01,"a\n4,2020-01-01,b\n', "line 4: a quoted value"),
         (CLEAN + '3,2020-01-01,"\n4,2020-01-01,"\n', "line 4: .* runs on"),
-        ("person_id,index_date,stage,Stage\n1,,a,b\n", "2 different columns"),
+        ("person_id,index_date,stage,Stage\n1,,a,b\n", "2 columns called"),
         (CLEAN + "\0", "not plain text"),
         ("PK\x03\x04 cut short", "damaged"),
         ("PAR1 cut short", "damaged"),

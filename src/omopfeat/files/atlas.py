@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from omopfeat.errors import InputError
-from omopfeat.files.content import MEGABYTE, decode, read_bytes
+from omopfeat.files.content import (
+    MEGABYTE,
+    check_nesting,
+    decode,
+    read_bytes,
+    too_deep,
+    too_many_digits,
+)
 
 MAX_BYTES = 100 * MEGABYTE
 _FLAGS = ("isExcluded", "includeDescendants", "includeMapped")
@@ -45,19 +52,22 @@ def _parse(text: str, path: Path) -> Any:
     def fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
-            if found.setdefault(_key(key), value) != value:
-                raise InputError(f'{path} gives "{key}" two values in one object. Keep one.')
+            earlier = found.setdefault(_key(key), value)
+            if earlier is not value and earlier != value:
+                raise InputError(f"{path} gives {key[:60]!r} two values in one object. Keep one.")
         return found
 
     try:
-        return json.loads(text, object_pairs_hook=fields)
+        document = json.loads(text, object_pairs_hook=fields)
     except json.JSONDecodeError as error:
         where = f"{path}, line {error.lineno}, column {error.colno}"
         raise InputError(f"{where}: not valid JSON ({error.msg}). {_FIX}") from None
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a concept set. {_FIX}") from None
+        raise too_deep(str(path)) from None
     except ValueError:
-        raise InputError(f"{path} holds a number with thousands of digits. {_FIX}") from None
+        raise too_many_digits(str(path)) from None
+    check_nesting(document, str(path))
+    return document
 
 
 def _key(name: str) -> str:
@@ -79,9 +89,9 @@ def _item(item: Any, where: str) -> Item:
 
 def _refuse_misspelt_flags(item: dict[str, Any], where: str) -> None:
     """A misspelt flag would count as absent, and so turn an exclusion into an inclusion."""
-    for key in item.keys() - {"concept", *map(_key, _FLAGS)}:
+    for key in sorted(item.keys() - {"concept", *map(_key, _FLAGS)}):
         if re.search("xclu|desc[ae]nd|decend|map", key):
-            raise InputError(f'{where}: "{key}" is not a flag. Use {", ".join(_FLAGS)}.')
+            raise InputError(f"{where}: {key[:60]!r} is not a flag. Use {', '.join(_FLAGS)}.")
 
 
 def _flag(item: dict[str, Any], name: str, where: str) -> bool:

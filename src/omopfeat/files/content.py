@@ -1,5 +1,6 @@
 """The bytes or the text of a user's file."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from bs4 import UnicodeDammit
 
 MEGABYTE = 1_000_000
+MAX_DEPTH = 32
+_LONGEST_MESSAGE = 800
+# tomllib takes time and memory by the square of the parts in a key such as a.b.c.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(rf"\.(?:{_KEY_PART}\.){{{MAX_DEPTH}}}")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -56,7 +62,47 @@ def _decoded(data: bytes) -> "UnicodeDammit":
 
 
 def read_toml(path: Path, limit: int) -> dict[str, Any]:
+    text = decode(read_bytes(path, limit), path)
+    if _DEEP_KEY.search(text):
+        raise too_deep(str(path))
     try:
-        return tomllib.loads(decode(read_bytes(path, limit), path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        return tomllib.loads(text)
+    except RecursionError:
+        raise too_deep(str(path)) from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {shortened(str(error))}.") from None
+    except ValueError:
+        raise too_many_digits(str(path)) from None
+
+
+def check_nesting(document: Any, source: str) -> None:
+    """Refuse parsed TOML or JSON that Python could not even show in a message."""
+    level = [document]
+    for _ in range(MAX_DEPTH + 1):
+        if any(isinstance(node, int) and node.bit_length() > 1000 for node in level):
+            raise too_many_digits(source)
+        level = [
+            child
+            for node in level
+            if isinstance(node, dict | list)
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    if level:
+        raise too_deep(source)
+
+
+def too_deep(source: str) -> InputError:
+    return InputError(
+        f"{source} is nested too deeply, by over {MAX_DEPTH} levels. Check that it is the right "
+        "file, and that its brackets close."
+    )
+
+
+def too_many_digits(source: str) -> InputError:
+    return InputError(f"{source} holds a number with hundreds of digits. Correct it.")
+
+
+def shortened(message: str) -> str:
+    """A message that may quote any amount of a file, with its cause and its fix but no middle."""
+    half = _LONGEST_MESSAGE // 2
+    return message if len(message) <= 2 * half else f"{message[:half]} ... {message[-half:]}"

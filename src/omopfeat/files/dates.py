@@ -12,8 +12,9 @@ from omopfeat.files.column import CellError, Column
 Order = Literal["dmy", "mdy"]
 EXCEL_EPOCH = date(1899, 12, 30)
 
+# `load` runs the public patterns in RE2, which has no lookaround or backreference.
 # A time of day with its zone, wherever it stands. The date is taken as written.
-_TIME = (
+TIME = (
     r"(?i)(T|,? +(at )?|:)\d{1,2}:\d\d(:\d\d([.,:]\d+)?)?( ?[ap]\.?m\.?)?"
     r"( ?(Z|UTC|[A-Z]{1,3}T))?( ?[+-]\d\d(:?\d\d)?)?"
     r"| \d\d\.\d\d\.\d\d\.\d+( [ap]m)?$"  # Oracle's
@@ -26,13 +27,13 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _YEAR_FIRST = re.compile(r"(\d{4})([-/. ]) ?(\d\d?)\2 ?(\d\d?)\.?")
 _COMPACT = re.compile(r"(19\d\d|2[0-2]\d\d)(\d\d)(\d\d)(?:t?\d{6}z?|\d{4}|\.0)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?")
 _GAP = r"[-/., ]"
 _DAY, _NAME, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})", r"(?P<y>\d{4}|\d\d)"
-_NAMED = (
+NAMED = (
     re.compile(rf"{_DAY}(?: of )?{_GAP}*{_NAME}{_GAP}*{_YEAR}"),
     re.compile(rf"{_NAME}{_GAP}*{_DAY}{_GAP}+{_YEAR}"),
     re.compile(rf"(?P<y>\d{{4}}){_GAP}*{_NAME}{_GAP}*{_DAY}"),
@@ -48,7 +49,7 @@ def to_dates(
 ) -> pa.Array:
     """Dates. With no `order`, the column's own values must settle it."""
     column = column.without_missing()
-    column = column.with_cells(pc.replace_substring_regex(column.cells, _TIME, ""))
+    column = column.with_cells(pc.replace_substring_regex(column.cells, TIME, ""))
     year_last = {text: match for text in column.distinct() if (match := _YEAR_LAST.fullmatch(text))}
     chosen = order or _infer_order(column, year_last, setting)
 
@@ -113,14 +114,14 @@ def _readings(match: re.Match[str]) -> dict[str, date]:
 
 
 def _unambiguous(text: str, epoch: date) -> date:
-    text = _WEEKDAY.sub("", " ".join(text.lower().split()))
+    text = WEEKDAY.sub("", " ".join(text.lower().split()))
     if match := _YEAR_FIRST.fullmatch(text):
         return _date(match[1], match[3], match[4])
     if match := _COMPACT.fullmatch(text):
         return _date(match[1], match[2], match[3])
     if (match := _SERIAL.fullmatch(text)) and int(match[1]) in _SERIALS:
         return epoch + timedelta(int(match[1]))
-    for pattern in _NAMED:
+    for pattern in NAMED:
         if (match := pattern.fullmatch(text)) and match["m"] in _MONTHS:
             return _date(match["y"], _MONTHS[match["m"]], match["d"])
     raise CellError(_NOT_A_DATE)

@@ -3,21 +3,22 @@
 import csv
 import io
 import re
+from bisect import bisect
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 from omopfeat.errors import InputError
 from omopfeat.files.content import decode
 from omopfeat.files.grid import HEADER_WITHIN, Grid, Required, Row, build, find_header, no_header
 
-_HEADER_LENGTH = 100_000  # characters searched in each line
+_HEADER_LENGTH = 100_000  # characters
 
 
 def read_delimited(data: bytes, path: Path, required: Required) -> Grid:
     """The delimiter is the one that yields a header with the required columns."""
     data = decode(data, path).encode()  # a StringIO would take four bytes a character
-    declared = re.match(rb'"?sep=([\t -~])', data, re.IGNORECASE)
+    declared = re.match(rb'"?sep=([\t !#-~])', data, re.IGNORECASE)
     seen: list[list[str]] = []
     found = []
     head = [line[:_HEADER_LENGTH] for line in islice(_lines(data), HEADER_WITHIN)]
@@ -39,6 +40,7 @@ def _lines(data: bytes) -> Iterator[str]:
 
 def _split(lines: list[str], delimiter: str) -> list[str]:
     """The first row of some lines. A header whose names are wrapped takes several."""
+    lines = lines[: bisect([*accumulate(map(len, lines))], _HEADER_LENGTH)]
     try:
         return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:

@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from omopfeat.errors import InputError
+from omopfeat.files.content import MEGABYTE
 
+MAX_BYTES = 250 * MEGABYTE  # of a file, and of the text that a packed one stands for
 MAX_ROWS = 10_000_000
 HEADER_WITHIN = 100  # rows from the top
 _FOOTER_WITHIN = 50  # rows from the bottom
@@ -48,12 +50,13 @@ class Grid:
 
 def key(name: str) -> str:
     """What the spellings of a header have in common."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+    name = name.strip()[:500]
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def absent(header: Sequence[str], required: Required) -> list[Sequence[str]]:
     """The required columns that a row does not name."""
-    keys = set(map(key, header))
+    keys = set(map(key, set(header)))
     return [names for names in required if keys.isdisjoint(map(key, names))]
 
 
@@ -88,6 +91,13 @@ def clean(cells: pa.Array) -> pa.Array:
 
 def too_many_rows(source: str) -> InputError:
     return InputError(f"{source} has over {MAX_ROWS:,} rows. Put them in a database table instead.")
+
+
+def too_much_text(source: str) -> InputError:
+    return InputError(
+        f"{source} holds over {MAX_BYTES // MEGABYTE} MB of text. Leave out what is not needed, "
+        "or put it in a database table instead."
+    )
 
 
 def build(

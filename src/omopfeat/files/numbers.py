@@ -18,12 +18,13 @@ _ROUNDED = (
 )
 _SCIENTIFIC = r"^[+-]?\d([.,]\d+)?[eE]\+\d+$|^[+-]?\d[.,]\d+[eE]\d+$"
 _LONG_FLOAT = r"^[+-]?\d{16,}[.,]0+$"
+# `load` runs the public patterns in RE2, which has no lookaround or backreference.
 # R writes 100000 as 1e+05. A rounded id has more digits than this, or a capital E.
-_ROUND_NUMBER = r"^\d(\.\d\d?)?e\+(0[5-9]|1[0-4])$"
-_GROUP_MARKS = " \u00a0\u202f\u2009'\u2019"
-_SPELLINGS = {
+ROUND_NUMBER = r"^\d(\.\d\d?)?e\+(0[5-9]|1[0-4])$"
+GROUP_MARKS = " \u00a0\u202f\u2009'\u2019"
+SPELLINGS = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUP_MARKS}]\d{{3}})+)(?:[{mark}]\d*)?"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{GROUP_MARKS}]\d{{3}})+)(?:[{mark}]\d*)?"
         rf"|[{mark}]\d+)(?:[eE][+-]?\d{{1,3}})?",
         re.ASCII,
     )
@@ -110,7 +111,7 @@ def _readings(text: str) -> dict[str, Decimal]:
     text = text.replace("\u2212", "-")
     return {
         mark: Decimal(re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", "."))
-        for mark, spelling in _SPELLINGS.items()
+        for mark, spelling in SPELLINGS.items()
         if len(text) < 100 and spelling.fullmatch(text)
     }
 
@@ -121,7 +122,7 @@ def _unrounded(column: Column) -> Column:
     column = column.without_missing()
 
     def spell_out(text: str) -> str:
-        if not re.match(_ROUND_NUMBER, text):
+        if not re.match(ROUND_NUMBER, text):
             raise CellError(f"is an id that has been rounded. {_ROUNDED}")
         return str(int(Decimal(text)))
 

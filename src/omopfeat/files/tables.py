@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from omopfeat.errors import InputError
 from omopfeat.files import dates, numbers
 from omopfeat.files.column import Column
-from omopfeat.files.content import MEGABYTE, read_bytes
+from omopfeat.files.content import read_bytes
 from omopfeat.files.delimited import read_delimited
-from omopfeat.files.grid import Grid, Required, absent, key, no_header
+from omopfeat.files.grid import MAX_BYTES, Grid, Required, absent, key, no_header
 from omopfeat.files.parquet import read_parquet
 from omopfeat.files.workbook import read_workbook
 
-MAX_BYTES = 250 * MEGABYTE
+_MOST_COPIES = 10  # of one column, as a join of several tables leaves them
 
 Names = str | Sequence[str]
 
@@ -105,10 +105,11 @@ class Sheet:
             positions = [i for i, found in enumerate(header) if key(found) == key(name)]
             if not positions:
                 continue
-            cells, *copies = map(self._grid.cells, positions)
-            if not all(map(cells.equals, copies)):
+            copies = map(self._grid.cells, positions)
+            cells = next(copies)
+            if len(positions) > _MOST_COPIES or not all(map(cells.equals, copies)):
                 raise InputError(
-                    f"{self._grid.source} has {len(positions)} different columns called {name!r}. "
+                    f"{self._grid.source} has {len(positions)} columns called {name!r}. "
                     "Rename or remove all but one."
                 )
             # ="00123" is how exports keep Excel from dropping zeros and rounding.

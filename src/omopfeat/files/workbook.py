@@ -4,31 +4,21 @@ import io
 import re
 import warnings
 import zipfile
-import zlib
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from omopfeat.errors import InputError
-from omopfeat.files.content import MEGABYTE
+from omopfeat.files import grid
+from omopfeat.files.content import MEGABYTE, shortened
 from omopfeat.files.grid import Grid, Required, Row, build, find_header, no_header
 from omopfeat.files.numbers import EXACT_DIGITS
 
 MAX_UNPACKED_BYTES = 1000 * MEGABYTE
+MAX_CELLS = 50_000_000  # about as many as that much XML can spell out
+_LAST_ROW = 1_048_576
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
-# openpyxl has no error of its own for damage. XML parsers raise kinds of SyntaxError.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    EOFError,
-    RuntimeError,
-    zlib.error,
-    LookupError,
-    OSError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-)
 
 
 def read_workbook(data: bytes, path: Path, required: Required, sheet: str | None) -> Grid:
@@ -48,9 +38,12 @@ def read_workbook(data: bytes, path: Path, required: Required, sheet: str | None
                 io.BytesIO(data), read_only=True, data_only=True, keep_links=False
             )
             return _table(book, path, required, sheet)
-    except _DAMAGE as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl has no error of its own for damage
         raise InputError(
-            f"{path} is damaged, or is not an Excel workbook ({error}). Save it as XLSX or CSV."
+            f"{path} is damaged, or is not an Excel workbook ({error!s:.200}). "
+            "Save it as XLSX or CSV."
         ) from None
 
 
@@ -61,30 +54,58 @@ def _table(book: Any, path: Path, required: Required, name: str | None) -> Grid:
         wanted = name.strip().casefold()
         sheets = [sheet for sheet in book.worksheets if sheet.title.strip().casefold() == wanted]
         if not sheets:
-            raise InputError(f"{path} has no sheet {name!r}. Choose from {book.sheetnames}.")
+            raise InputError(
+                shortened(f"{path} has no sheet {name!r}. Choose from {book.sheetnames}.")
+            )
     seen: list[list[str]] = []
     tables = []
+    budget = _Budget(path)
     for sheet in sheets:
-        rows = _rows(sheet)
-        if header := find_header(rows, required, seen):
-            tables.append((sheet.title, header[1], _fill_merged(sheet, rows)))
+        sheet.reset_dimensions()  # some programs record too small a size, which would cut rows off
+        if header := find_header(budget.spend(_rows(sheet)), required, seen):
+            tables.append((sheet, *header))
     if not tables:
         raise no_header(str(path), required, seen)
     if len(tables) > 1:
+        titles = [sheet.title[:40] for sheet, *_ in tables[:10]]
         raise InputError(
-            f"{path} has the columns in several sheets: {[title for title, *_ in tables]}. "
+            f"{path} has the columns in several sheets: {titles}. "
             "Name the sheet to read, or save it as a file of its own."
         )
-    title, names, rows = tables[0]
+    sheet, line, names = tables[0]
+    # Notes beside the table are not read, however far to the right they stand.
     width = max(position for position, text in enumerate(names, 1) if text.strip())
-    rows = ((number, cells[:width]) for number, cells in rows)  # notes beside the table
-    return build(f"{path}, sheet {title!r}", names[:width], rows, workbook_epoch=book.epoch.date())
+    rows = budget.spend(_fill_merged(sheet, _rows(sheet, line + 1, width)))
+    source = f"{path}, sheet {sheet.title[:40]!r}"
+    return build(source, names[:width], rows, workbook_epoch=book.epoch.date())
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs record too small a size, which would cut rows off
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, ["" if cell.value is None else _text(cell) for cell in cells]
+class _Budget:
+    """A few bytes of a workbook can stand for a row of blank cells, or for any of its texts."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.cells, self.characters = path, MAX_CELLS, grid.MAX_BYTES
+
+    def spend(self, rows: Iterator[Row]) -> Iterator[Row]:
+        for number, cells in rows:
+            self.cells -= len(cells)
+            self.characters -= sum(map(len, filter(None, cells)))
+            if self.cells < 0:
+                raise InputError(
+                    f"{self.path} has over {MAX_CELLS:,} cells, blank ones included. Delete the "
+                    "columns and rows that are not needed, or save the sheet as CSV."
+                )
+            if self.characters < 0:
+                raise grid.too_much_text(str(self.path))
+            yield number, cells
+
+
+def _rows(sheet: Any, first: int = 1, width: int | None = None) -> Iterator[Row]:
+    for number, cells in enumerate(sheet.iter_rows(min_row=first), first):
+        if number > _LAST_ROW:
+            raise ValueError(f"a sheet ends at row {_LAST_ROW:,}")
+        if cells:
+            yield number, ["" if cell.value is None else _text(cell) for cell in cells[:width]]
 
 
 def _fill_merged(sheet: Any, rows: Iterator[Row]) -> Iterator[Row]:
@@ -132,5 +153,5 @@ def _text(cell: Any) -> str:
     if value != int(value):
         return repr(value)
     # A record number's leading zeros often exist only in its cell's format, such as 00000000.
-    zeros = cell.number_format if re.fullmatch("0+", cell.number_format or "") else ""
+    zeros = cell.number_format if re.fullmatch("0{1,100}", cell.number_format or "") else ""
     return str(int(value)).zfill(len(zeros))
