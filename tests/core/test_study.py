@@ -1,9 +1,12 @@
 import math
+import runpy
 
 import pytest
 
 import omopfeat
 from omopfeat.errors import InputError
+from omopfeat.study.section import Section
+from tests.pages import DOCS, blocks
 
 START = '[cohort]\ntable = "a.b"\n[windows]\nall = [-inf, inf]\n'
 
@@ -23,6 +26,10 @@ def read(tmp_path, text, encoding="utf-8"):
         (f"{START}[features]\ndomains = 'drug'", r"in brackets, as \['drug'\]"),
         (f"{START}[features]\ncount = 'weeks'", "features.count: .*'weeks'"),
         (f"{START}[features]\nexclude = ['x']", "features.exclude: 'x' is not defined"),
+        (f"{START}[features.ontology]\nseeds = 'x'", "ontology.seeds: 'x' is not defined"),
+        (f"{START}[discovery]\nwindow = 'al'", "discovery.window: .*Did you mean 'all'"),
+        (f"{START}[features]\ndemographics = 'no'", "features.demographics: .*boolean"),
+        (f"{START}[codes.a]\natlas = 'set.json'", "codes.a: Cannot read .*set.json"),
         (f"{START}w = [5, 1]", "windows.w: .*earlier day first"),
         (f"{START}w = [0.5, 1]", "0.5 is no day"),
         (f"{START}w = [nan, 1]", "nan is no day"),
@@ -40,7 +47,7 @@ def read(tmp_path, text, encoding="utf-8"):
         ("[cohort]\ntable = 'a'\nsql = 'b'\n[windows]\nw = [0, 0]", "exactly one of"),
         ("[windows]\nw = [0, 0]", "cohort: this is required"),
         ("[cohort", "not valid TOML"),
-        ("a = " + "[" * 5000, "not valid TOML"),
+        ("a = " + "[" * 5000, "nested too deeply"),
     ],
     ids=lambda text: text[-30:],
 )
@@ -67,3 +74,40 @@ def test_a_study_survives_being_stored(tmp_path):
     study = read(tmp_path, f"{START}{codes}\n[icd]\nchangeover = 2015-10-01")
     assert study.windows["all"] == (-math.inf, math.inf)
     assert omopfeat.Study.from_dict(study.to_dict()) == study
+
+
+def test_only_a_population_needs_no_windows(tmp_path):
+    with pytest.raises(InputError, match="windows: this is required"):
+        read(tmp_path, '[cohort]\ntable = "a.b"')
+    assert omopfeat.Study.population_from_file(tmp_path / "diabetes.toml").cohort.table == "a.b"
+
+
+def test_a_name_that_is_listed_twice_counts_once(tmp_path):
+    study = read(tmp_path, f"{START}[features]\nrollups = ['atc2', 'atc1', 'atc2']")
+    assert study.features.rollups == ("atc2", "atc1")
+
+
+@pytest.fixture(scope="module")
+def generator():
+    return runpy.run_path(DOCS / "generate_study_reference.py")
+
+
+def test_the_reference_is_up_to_date(generator):
+    page = generator["PAGE"].read_text("utf-8")
+    assert page == generator["render"](), "run python docs/generate_study_reference.py"
+
+
+class Undescribed(Section):
+    told: int = 1
+    """Its meaning."""
+    untold: int = 2
+
+
+def test_the_reference_refuses_a_key_without_a_meaning(generator):
+    with pytest.raises(ValueError, match=r"no docstring below: untold$"):
+        generator["meanings"](Undescribed)
+
+
+def test_the_code_set_of_the_page_is_read(tmp_path):
+    codes = read(tmp_path, START + blocks("study-file.md", "toml")[1]).codes["diabetes"]
+    assert [concept.descendants for concept in codes.concepts] == [True, False]

@@ -9,19 +9,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from omopfeat.files.content import read_toml
+from omopfeat.files.content import MEGABYTE, read_toml
 from omopfeat.study.codes import CodeSet, Icd
 from omopfeat.study.cohort import Cohort, Gold, Label
 from omopfeat.study.discovery import Discovery
 from omopfeat.study.features import Features
 from omopfeat.study.notes import NOTE_DOMAIN, Notes
 from omopfeat.study.publishing import Publish
-from omopfeat.study.section import AtLeastOne, Section, Text, suggest
+from omopfeat.study.section import MOST_NAMES, AtLeastOne, Section, Text, suggest
 from omopfeat.study.training import Training
 from omopfeat.study.windows import Window
 
-LARGEST_FILE = 10_000_000
-MOST_WINDOWS = 200
+MAX_BYTES = 10 * MEGABYTE
 LABEL_RULE = "label_rule"
 """The name of the baseline that repeats the rule behind noisy labels."""
 
@@ -30,11 +29,16 @@ class Baseline(Section):
     """A rule to compare the models with: a code of the set on at least `min_days` days."""
 
     codes: Text
+    """The name of a code set."""
     min_days: AtLeastOne = 1
+    """Distinct days that must have an event. 2 is the usual "two codes on different days"."""
+
+
+LeadTimes = Annotated[tuple[AtLeastOne, ...], Field(max_length=MOST_NAMES)]
 
 
 class _Leads(Section):
-    lead_times: Annotated[tuple[AtLeastOne, ...], Field(max_length=MOST_WINDOWS)]
+    lead_times: LeadTimes
     look_back: AtLeastOne | None
 
 
@@ -42,30 +46,55 @@ class Study(Section):
     """Who is studied, what is counted and how models are trained. It names no connection."""
 
     name: Text
+    """The study's name. A file that gives none is named after itself."""
     cohort: Cohort
+    """Who is studied. Give exactly one of `table`, `file`, `sql`, `first`, `cases` and
+    `keywords`."""
     label: Label | None = None
+    """Who is a case. Give exactly one of `column`, `codes` and `table`."""
     gold: Gold | None = None
-    windows: Annotated[dict[Text, Window], Field(min_length=1, max_length=MOST_WINDOWS)]
-    lead_times: tuple[AtLeastOne, ...] = ()
+    """People with trusted labels, who are the test set and are never trained on."""
+    windows: Annotated[dict[Text, Window], Field(min_length=1, max_length=MOST_NAMES)]
+    """Days whose events are counted. `lead_times` can stand in for it."""
+    lead_times: LeadTimes = ()
     """Days before the index date at which a window ends. Each becomes the window `lead_N`."""
     look_back: AtLeastOne | None = None
-    """The length in days of each lead time's window. None is the whole record."""
+    """The length in days of each lead time's window. By default, the whole record."""
     features: Features = Features()
+    """What is counted."""
     notes: Notes = Notes()
+    """Which notes are read, and what features they give."""
     codes: dict[Text, CodeSet] = Field(default_factory=dict)
+    """Named code sets."""
     icd: Icd = Icd()
+    """The system of the site's ICD codes, where a value could be of either."""
     baselines: dict[Text, Baseline] = Field(default_factory=dict, validate_default=True)
+    """Rules to compare the models with, in every window."""
     training: Training = Training()
+    """Which models to train, and how to split, choose and evaluate."""
     discovery: Discovery = Discovery()
+    """How to search notes for patterns."""
     publish: Publish = Publish()
+    """How flagged entries become periods of a published cohort."""
     min_cell_count: AtLeastOne = 5
+    """The least count of people that a report shows."""
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """Read a study's TOML file."""
-        path = Path(path)
-        settings = read_toml(path, LARGEST_FILE)
-        return cls.from_dict({"name": path.stem} | settings, path.absolute().parent, str(path))
+        return cls._read(Path(path))
+
+    @classmethod
+    def population_from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a study that only says whom to score, and so needs no [windows]."""
+        return cls._read(Path(path), is_population=True)
+
+    @classmethod
+    def _read(cls, path: Path, is_population: bool = False) -> Self:
+        settings = {"name": path.stem} | read_toml(path, MAX_BYTES)
+        if is_population and not settings.get("lead_times"):
+            settings.setdefault("windows", {"all": [-math.inf, math.inf]})
+        return cls.from_dict(settings, path.absolute().parent, str(path))
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting, defaults included, in the form that `from_dict` takes."""
@@ -118,6 +147,9 @@ class Study(Section):
             yield "gold.label.codes", self.gold.label.codes, self.codes
         for name in self.features.exclude:
             yield "features.exclude", name, self.codes
+        if self.features.ontology:
+            yield "features.ontology.seeds", self.features.ontology.seeds, self.codes
+        yield "discovery.window", self.discovery.window, self.windows
         if self.notes.samples:
             yield "notes.samples.before", self.notes.samples.before, self.codes
         for name, baseline in self.baselines.items():
@@ -187,7 +219,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _sound_notes(self) -> Self:
         notes, features = self.notes, self.features
-        if notes.kinds != Notes().kinds and not self.reads_notes:
+        if notes.is_set("kinds") and not self.reads_notes:
             raise ValueError('notes.kinds needs "note" in features.domains. Add it there.')
         if "unfiltered_concept" in notes.kinds and not features.ontology:
             raise ValueError('notes.kinds: with no features.ontology to undo, use "concept".')

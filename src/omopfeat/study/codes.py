@@ -1,12 +1,13 @@
 """Named code sets, and how to read the site's ICD codes."""
 
-import datetime
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from omopfeat.study.section import Id, Section, Text, beside_study
+from omopfeat.errors import InputError
+from omopfeat.files.atlas import read_concept_set
+from omopfeat.study.section import Date, Id, Section, StudyPath, Switch, Text, beside_study
 
 IcdSystem = Literal["icd9", "icd10"]
 ICD_SYSTEMS: tuple[IcdSystem, ...] = ("icd9", "icd10")
@@ -20,7 +21,10 @@ class IcdCode(Section):
     """A code and the codes below it."""
 
     code: str
+    """The code, which also matches those below it. Alone, it needs no table around it."""
     name_contains: Text | None = None
+    """Match only if the source value or the name of the source or standard concept has this
+    text."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,8 +42,11 @@ class Concept(Section):
     """A concept, with its descendants unless told otherwise."""
 
     id: Id
-    descendants: bool = True
-    mapped: bool = False
+    """The concept's id. Alone, it needs no table around it."""
+    descendants: Switch = True
+    """Also match its descendants."""
+    mapped: Switch = False
+    """Also match the concepts that map to it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -58,9 +65,14 @@ class Codes(Section):
     """Records named in any of four ways."""
 
     icd9: tuple[IcdCode, ...] = ()
+    """Diagnosis codes of ICD9CM, whatever their dots, case and padding."""
     icd10: tuple[IcdCode, ...] = ()
+    """The same for ICD10, ICD10CM and the national editions."""
     concepts: tuple[Concept, ...] = ()
+    """Concepts, as a record's standard or source concept."""
     source: dict[Text, tuple[Text, ...]] = Field(default_factory=dict)
+    """Exact codes by vocabulary, as the source concept or, where that does not resolve, the source
+    value."""
 
     def icd(self, system: IcdSystem) -> tuple[IcdCode, ...]:
         return self.icd9 if system == "icd9" else self.icd10
@@ -81,8 +93,10 @@ class Codes(Section):
 class CodeSet(Codes):
     """Codes with exceptions."""
 
-    atlas: None = Field(default=None, exclude=True)
+    atlas: StudyPath | None = Field(default=None, exclude=True)
+    """An ATLAS concept set, whose items join `concepts` and `except`."""
     without: Annotated[Codes, Field(alias="except")] = Codes()
+    """Records that the set leaves out."""
 
     @model_validator(mode="before")
     @classmethod
@@ -90,11 +104,10 @@ class CodeSet(Codes):
         """Fold an ATLAS file into `concepts`, so that a stored study needs no other file."""
         if not isinstance(settings, dict) or settings.get("atlas") is None:
             return settings
-        from omopfeat.files.atlas import read_concept_set
-
-        if not isinstance(settings["atlas"], str):
-            raise ValueError("atlas is the path of one JSON file, in quotes.")
-        items = read_concept_set(beside_study(settings["atlas"], info))
+        try:
+            items = read_concept_set(beside_study(settings["atlas"], info))
+        except InputError as error:
+            raise ValueError(str(error)) from None  # which gives it the code set's name
 
         def extended(codes: Any, excluded: bool) -> dict[str, Any]:
             concepts = [
@@ -120,7 +133,9 @@ class Icd(Section):
     """Which system the site's source values belong to, where a value could be of either."""
 
     system: IcdSystem | None = None
-    changeover: datetime.date | None = None
+    """Undecided values belong to this system."""
+    changeover: Date | None = None
+    """Instead: they are ICD-10 from this date on, and ICD-9 before it."""
 
     @model_validator(mode="after")
     def _at_most_one(self) -> Self:

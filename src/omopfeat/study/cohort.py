@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from omopfeat.study.sampling import Confirmation, Controls, Years
-from omopfeat.study.section import AtLeastOne, Days, Id, Section, StudyPath, Text
+from omopfeat.study.section import AtLeastOne, Days, Id, Section, StudyPath, Switch, Text
 from omopfeat.study.windows import Window
 
 
@@ -13,26 +13,47 @@ class Cohort(Section):
     """Where the entries come from."""
 
     table: Text | None = None
+    """A table or view, as `schema.name`. The schema can be left out if the name is unique."""
     file: StudyPath | None = None
+    """A CSV, TSV, XLSX or Parquet file."""
     sql: Text | None = None
+    """One query, which runs read-only."""
     first: Text | None = None
+    """A code set. The entries are each person's first event of it."""
     cases: Text | None = None
+    """A code set. Its first event makes a case, and controls are sampled."""
     keywords: Text | None = None
+    """As `cases`, with the labels tagged as noisy."""
     person_id: Text | None = None
+    """The column of ids. By default, `person_id` or `subject_id`."""
     index_date: Text | None = None
+    """The column of dates. By default, `index_date` or `cohort_start_date`."""
     person_source_value: Text | None = None
+    """Instead of ids, a column of record numbers to find in `person.person_source_value`."""
     cohort_definition_id: Id | None = None
+    """The cohort to take from an OHDSI cohort table. Required if it holds several."""
     date_order: Literal["dmy", "mdy"] | None = None
+    """Whether a file's dates have the day or the month first."""
     sheet: Text | None = None
+    """The workbook's sheet."""
     observed_before: Days | None = None
+    """Days required before the index date, in the observation period that holds it."""
     observed_after: Days | None = None
+    """The same after the index date."""
     min_days: AtLeastOne = 1
+    """Sampled cohorts: the distinct days with an event that a case needs."""
     confirm: tuple[Confirmation, ...] = ()
+    """With `cases`: further events, of which a case must have one."""
     exclude: tuple[Text, ...] = ()
+    """Sampled cohorts: leave out people with an event of these code sets at any time."""
     exclude_before: tuple[Text, ...] = ()
+    """Sampled cohorts: leave out people with such an event before the index date."""
     age: tuple[Years, Years] | None = None
+    """Sampled cohorts: the lowest and highest age in whole years on the index date."""
     sex: Literal["female", "male"] | None = None
+    """Sampled cohorts: keep only this sex."""
     controls: Controls = Controls()
+    """How the controls are drawn."""
 
     @property
     def case_codes(self) -> str | None:
@@ -96,15 +117,25 @@ class Label(Section):
     """What makes an entry a case: a column's value, or an event in a window."""
 
     column: Text | None = None
+    """The column of the cohort that holds the label."""
     positive: LabelValues | None = None
+    """Its values for a case, in any case or padding. By default, 1, true, t, yes and y."""
     negative: LabelValues | None = None
+    """Its values for a non-case. By default, 0, false, f, no and n."""
     codes: Text | None = None
+    """A code set. A case has an event of it in `window`."""
     table: Text | None = None
+    """An OHDSI cohort table. A case enters it in `window`."""
     cohort_definition_id: Id | None = None
+    """The cohort to take from `table`."""
     window: Window | None = None
+    """The days in which the event counts. Required with `codes` and `table`."""
     min_days: AtLeastOne = 1
-    require_follow_up: bool = False
-    keep_events: bool = False
+    """Distinct days that must have an event."""
+    require_follow_up: Switch = False
+    """Leave out entries whose observation ends before the window does."""
+    keep_events: Switch = False
+    """Let the label's own events be features. This is recorded as a warning."""
 
     @property
     def kind(self) -> str:
@@ -142,7 +173,9 @@ class Gold(Section):
     """People with trusted labels, who are the test set and are never trained on."""
 
     cohort: Cohort
+    """Who they are. It cannot be sampled."""
     label: Label
+    """Which of them are cases."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,13 +1,15 @@
 """The [features] table of a study."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from omopfeat.study.section import Section, StudyPath, Text, suggest
+from omopfeat.study.domains import DOMAINS
+from omopfeat.study.notes import NOTE_DOMAIN
+from omopfeat.study.section import Among, Section, Switch, Text, beside_study
 
-DEFAULT_DOMAINS = ("condition", "drug", "procedure", "observation", "measurement")
-DOMAIN_NAMES = (*DEFAULT_DOMAINS, "device", "visit", "note")
+DEFAULT_DOMAINS = tuple(name for name, domain in DOMAINS.items() if domain.is_default)
 
 ICD_LEVELS = ("icd_chapter", "icd_section", "icd_category", "icd_code")
 ATC_LEVELS = ("atc1", "atc2", "atc3", "atc4", "atc5")
@@ -23,45 +25,49 @@ class Ontology(Section):
     """The concepts that are related to those of the code set `seeds`."""
 
     seeds: Text
-    descendants: bool = True
-    siblings: bool = False
+    """A code set. Its concepts, its codes and what they map to are the seeds."""
+    descendants: Switch = True
+    """Keep what lies below the seeds, their siblings and their relatives."""
+    siblings: Switch = False
+    """Keep the concepts that share a parent with a seed."""
     relationships: tuple[Text, ...] = ()
-    """Values of `relationship_id`, each followed for one step."""
+    """Keep what these values of `relationship_id` lead to in one step."""
 
 
 class Features(Section):
     """What to count."""
 
-    domains: tuple[str, ...] | None = None
-    """None asks for those of `DEFAULT_DOMAINS` that the database has."""
+    domains: Annotated[tuple[str, ...], Among("domain", (*DOMAINS, NOTE_DOMAIN))] | None = None
+    """The tables to count, which must exist. By default, those of condition, drug, procedure,
+    observation and measurement that do."""
     count: Literal["days", "records", "present"] = "days"
+    """Distinct dates, records, or 1 for any."""
     normalise: Literal["follow_up", "record_days", "total"] | None = None
+    """Divide counts by the years observed, the days with any record, or the sum of all counts."""
     min_prevalence: Annotated[float, Field(strict=True, ge=0, le=1)] = 0.01
-    demographics: bool = True
+    """Models drop a feature that a smaller share of their training people have."""
+    demographics: Switch = True
+    """Add age at the index date, and sex."""
     exclude: tuple[Text, ...] = ()
-    fallback_ranges: Annotated[
-        Literal["percentile"] | StudyPath | None, Field(union_mode="left_to_right")
-    ] = None
-    concepts: bool = True
+    """Code sets whose records are never counted."""
+    fallback_ranges: Literal["percentile"] | Path | None = None
+    """Ranges for tests that were recorded without one: a file, or the 5th and 95th percentiles."""
+    concepts: Switch = True
     """Whether the plain concepts are features, beside any roll-ups."""
-    rollups: tuple[str, ...] = ()
+    rollups: Annotated[tuple[str, ...], Among("roll-up", (*ROLLUPS,))] = ()
+    """Levels of code hierarchies to count."""
     ancestor_depth: Annotated[int, Field(strict=True, ge=1, le=1000)] | None = None
-    """How many levels the roll-up "ancestor" climbs. None is all of them."""
+    """How many levels the roll-up "ancestor" climbs. By default, all."""
     grid: bool | Literal["concepts"] = False
     """The code-by-week grid, which the model "cnn" gets without asking. "concepts" makes it of
     plain concepts even where there are ICD and ATC codes."""
     ontology: Ontology | None = None
+    """Keep only the concepts that are related to some seeds."""
 
-    @field_validator("domains", "rollups")
+    @field_validator("fallback_ranges", mode="before")
     @classmethod
-    def _known(cls, names: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
-        what, known = (
-            ("domain", DOMAIN_NAMES) if info.field_name == "domains" else ("roll-up", ROLLUPS)
-        )
-        for name in names or ():
-            if name not in known:
-                raise ValueError(f"unknown {what} {name!r}. {suggest(name, [*known])}")
-        return names
+    def _a_file_or_percentiles(cls, ranges: Any, info: ValidationInfo) -> Any:
+        return ranges if ranges in (None, "percentile") else beside_study(ranges, info)
 
     @field_validator("grid", mode="before")
     @classmethod

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from omopfeat.study.section import AtLeastOne, Id, Section, StudyPath, Text, beside_study, suggest
+from omopfeat.study.section import (
+    Among,
+    AtLeastOne,
+    Id,
+    Section,
+    StudyPath,
+    Switch,
+    Text,
+    beside_study,
+)
 from omopfeat.study.windows import Window
 
 NOTE_DOMAIN = "note"
@@ -21,6 +30,7 @@ PATTERN_KIND = "pattern"
 """Phrases that a search finds, by the settings in [discovery]. They have a source of their own."""
 
 CLINICAL_DOMAINS = ("Condition", "Drug", "Procedure", "Measurement", "Observation", "Device")
+Kinds = Annotated[tuple[str, ...], Field(min_length=1), Among("kind", (*KINDS, PATTERN_KIND))]
 
 
 class Samples(Section):
@@ -36,23 +46,37 @@ class Notes(Section):
     """Which notes are read, and what features they give."""
 
     types: tuple[Id | Text, ...] = ()
+    """Read only these: the id or name of a type or class concept, a `note_title` or a
+    `note_source_value`. By default, all."""
     language: Path | Text = "en"
+    """"en", "sv" or a .toml file of word lists."""
     source: Literal["text", "note_nlp"] = "text"
+    """Find concepts in the text, or take them from the site's `note_nlp`."""
     concept_domains: Annotated[tuple[Text, ...], Field(min_length=1)] = CLINICAL_DOMAINS
-    kinds: Annotated[tuple[str, ...], Field(min_length=1)] = ("concept",)
+    """The `domain_id` of the concepts to find."""
+    kinds: Kinds = ("concept",)
+    """The kinds of features."""
     without: tuple[Literal["negated", "history", "hypothetical", "family"], ...] = ()
+    """Leave out concepts and entities in these contexts."""
     min_people: AtLeastOne = 2
+    """Drop words and entities that fewer training people have."""
     spacy_model: Text = "en_core_web_sm"
+    """The installed spaCy model that gives parts of speech."""
     tagger: StudyPath | None = None
+    """A tagger's file. Without one, the entities are the concepts as written."""
     entity_types: tuple[Text, ...] = ()
-    spelling: Annotated[bool, Field(strict=True)] = False
+    """Keep only these of the tagger's types. By default, all."""
+    spelling: Switch = False
+    """Merge entities into spelling groups."""
     spelling_min_length: AtLeastOne = 8
+    """The fewest letters of a word that may differ by an edit."""
     samples: Samples | None = None
+    """Make an entry of each day with a note."""
 
     @field_validator("language", mode="before")
     @classmethod
     def _a_code_or_a_file(cls, language: Any, info: ValidationInfo) -> Any:
-        if not isinstance(language, str | Path) or not language:
+        if not isinstance(language, str | Path) or not language or "\0" in str(language):
             raise ValueError(f'{language!r} is no language. Use "en", "sv" or a .toml file.')
         is_file = str(language).lower().endswith(".toml")
         return beside_study(language, info) if is_file else str(language)
@@ -65,13 +89,13 @@ class Notes(Section):
             raise ValueError(f"{name!r} is no package. Install the model, and give its name.")
         return name
 
-    @field_validator("kinds")
+    @field_validator("types", mode="before")
     @classmethod
-    def _known(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
-        for kind in kinds:
-            if kind not in (*KINDS, PATTERN_KIND):
-                raise ValueError(f"unknown kind {kind!r}. {suggest(kind, [*KINDS, PATTERN_KIND])}")
-        return kinds
+    def _ids_or_names(cls, types: Any) -> Any:
+        for each in types if isinstance(types, list | tuple) else ():
+            if not (type(each) is int or (isinstance(each, str) and each and "\0" not in each)):
+                raise ValueError(f"{each!r} is no type of note. Give a concept's id, or a name.")
+        return types
 
     @model_validator(mode="after")
     def _no_setting_without_effect(self) -> Self:
@@ -82,14 +106,11 @@ class Notes(Section):
             **dict.fromkeys(("tagger", "entity_types", "spelling"), ENTITY_KINDS),
         }
         for key, kinds in needs.items():
-            if self._is_set(key) and not set(kinds) & set(self.kinds):
+            if self.is_set(key) and not set(kinds) & set(self.kinds):
                 raise ValueError(f"{key} needs a kind such as {kinds[0]!r} in kinds. Add one.")
         if "negated_entity" in self.kinds and "negated" not in self.without:
             raise ValueError('the kind "negated_entity" needs without = ["negated"]. Add that.')
         self.only_with("entity_types", "tagger")
-        if self._is_set("spelling_min_length") and not self.spelling:
+        if self.is_set("spelling_min_length") and not self.spelling:
             raise ValueError("spelling_min_length only goes with spelling = true. Remove it.")
         return self
-
-    def _is_set(self, key: str) -> bool:
-        return bool(getattr(self, key) != Notes.model_fields[key].default)

@@ -1,16 +1,26 @@
 """The [training] table of a study."""
 
-import datetime
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
-from omopfeat.study.learners import SETTINGS, Share
-from omopfeat.study.section import Section, suggest
-from omopfeat.study.variants import FeatureSet, Names, Reduction
+from omopfeat.study.learners import SETTINGS
+from omopfeat.study.section import (
+    MOST_NAMES,
+    Among,
+    Date,
+    Many,
+    Names,
+    Section,
+    Share,
+    Switch,
+    Text,
+    require_known,
+    suggest,
+)
+from omopfeat.study.variants import FeatureSet, Reduction
 
-MODELS = tuple(SETTINGS)
 VARIANTS = ("plain", "smote", "pca")
 
 Values = Literal["counts", "tf", "unit", "tfidf"]
@@ -20,12 +30,13 @@ class Target(Section):
     """A precision or a recall for the threshold to reach."""
 
     precision: Share | None = None
+    """The most recall at this precision."""
     recall: Share | None = None
+    """Instead, the highest threshold with this recall."""
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
-        if (self.precision is None) == (self.recall is None):
-            raise ValueError("give exactly one of precision and recall.")
+        self.exactly_one("precision", "recall")
         return self
 
 
@@ -35,27 +46,49 @@ Threshold = Literal["f1", "youden"] | Share | Target
 class Training(Section):
     """Which models to train, and how to split, choose and evaluate."""
 
-    models: Names = ("lasso", "rf", "gbm", "xgb")
+    models: Annotated[Names, Among("name", (*SETTINGS,))] = ("lasso", "rf", "gbm", "xgb")
+    """The models to train in every window."""
     variants: Names = ("plain",)
+    """"plain", "smote", "pca" or a reduction, or several joined by "+". The default includes every
+    reduction."""
     variant_windows: Names | None = None
+    """The windows that get variants other than "plain". By default, all."""
     variant_sets: Names | None = None
+    """The feature sets that get them. By default, all."""
     threshold: Threshold = "f1"
+    """How the probability from which an entry is flagged is chosen, or that probability."""
     test_fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] = 0.2
+    """The share of people held out, among cases and non-cases alike."""
     test_folds: Annotated[int, Field(strict=True, ge=2, le=100)] | None = None
+    """Instead, test everyone, in this many rounds."""
     development_fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] | None = None
-    test_from: datetime.date | None = None
+    """With `test_folds`: the share of people kept apart to tune, calibrate and choose on."""
+    test_from: Date | None = None
+    """Instead, test the people whose first index date is this day or later."""
     choose_from: Names | None = None
+    """The windows whose models can become the chosen one. By default, all."""
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32)] = 1
-    pca_components: Annotated[int, Field(strict=True, ge=1)] = 50
+    """The same study, seed and data give the same results."""
+    pca_components: Many = 50
+    """The most components that the variant "pca" keeps."""
     folds: Annotated[int, Field(strict=True, ge=2, le=100)] = 5
+    """Folds of the training set."""
     bootstraps: Annotated[int, Field(strict=True, ge=0, le=100_000)] = 1000
-    tune: Annotated[bool, Field(strict=True)] = False
-    positive_unlabelled: Annotated[bool, Field(strict=True)] = False
+    """Resamples behind each interval. 0 leaves the intervals out."""
+    tune: Switch = False
+    """Try several values of the settings that the study leaves unset, on the folds."""
+    positive_unlabelled: Switch = False
+    """Take the non-cases as unlabelled, with cases among them."""
     label_frequency: Share | None = None
+    """The share of cases that are labelled. By default, it is estimated."""
     values: Values | dict[str, Values] = "counts"
-    feature_sets: dict[str, FeatureSet] = Field(default_factory=dict)
-    reductions: dict[str, Reduction] = Field(default_factory=dict)
+    """How counts are weighted, for all models or for each by name."""
+    feature_sets: dict[Text, FeatureSet] = Field(default_factory=dict, max_length=MOST_NAMES)
+    """Sets of features to compare."""
+    reductions: dict[Text, Reduction] = Field(default_factory=dict, max_length=MOST_NAMES)
+    """Ways to reduce the features, each of which is a variant."""
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each model's own settings, by its name."""
 
     @property
     def learns_from(self) -> tuple[str, ...]:
@@ -97,32 +130,16 @@ class Training(Section):
             return {"variants": ("plain", *settings["reductions"])} | settings
         return settings
 
-    @field_validator("models", "variants")
-    @classmethod
-    def _known_once(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        for name in names:
-            if info.field_name == "models" and name not in MODELS:
-                raise ValueError(f"unknown name {name!r}. {suggest(name, list(MODELS))}")
-            if names.count(name) > 1:
-                raise ValueError(f"{name!r} is listed twice. List it once.")
-        return names
-
     @field_validator("values", mode="before")
     @classmethod
     def _one_message_for_values(cls, values: Any) -> Any:
-        known = list(get_args(Values))
+        for model in values if isinstance(values, dict) else ():
+            require_known("model", model, SETTINGS)
+            if model in ("cnn", "vote"):
+                raise ValueError(f"{model} reads no counts. Remove it from that table.")
         for each in values.values() if isinstance(values, dict) else [values]:
-            if each not in known:
-                raise ValueError(f"unknown values {each!r}. {suggest(str(each), known)}")
+            require_known("values", each, get_args(Values))
         return values
-
-    @field_validator("test_from", mode="before")
-    @classmethod
-    def _a_date_and_not_a_year(cls, day: Any) -> Any:
-        # Pydantic would read a number as seconds since 1970.
-        if isinstance(day, int | float) or (isinstance(day, str) and "-" not in day):
-            raise ValueError(f"{day!r} is not a date. Write one such as 2019-01-01.")
-        return day
 
     @field_validator("threshold", mode="before")
     @classmethod
@@ -142,8 +159,7 @@ class Training(Section):
     def _valid_settings(cls, tables: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
         # The tables are kept as written, since tuning varies only what the study leaves unset.
         for name, table in tables.items():
-            if name not in SETTINGS:
-                raise ValueError(f"unknown model {name!r}. {suggest(name, list(MODELS))}")
+            require_known("model", name, SETTINGS)
             try:
                 SETTINGS[name].model_validate(table)
             except ValidationError as error:
@@ -165,12 +181,9 @@ class Training(Section):
             raise ValueError("label_frequency only goes with positive_unlabelled = true.")
         self.only_with("development_fraction", "test_folds")
         designs = ("test_fraction", "test_folds", "test_from")
-        given = [key for key in designs if getattr(self, key) != Training.model_fields[key].default]
+        given = [key for key in designs if self.is_set(key)]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each say who is tested. Keep one.")
-        for model in self.values if isinstance(self.values, dict) else ():
-            if model not in MODELS:
-                raise ValueError(f"values: unknown model {model!r}. {suggest(model, list(MODELS))}")
         return self
 
     @model_validator(mode="after")
@@ -223,8 +236,6 @@ class Training(Section):
     def _the_cnn_is_trained_as_asked(self) -> Self:
         if "cnn" in self.models and "plain" not in self.variants:
             raise ValueError('variants: cnn has no variant but "plain". Add that to the list.')
-        for model in {"cnn", "vote"} & set(self.values if isinstance(self.values, dict) else ()):
-            raise ValueError(f"values: {model} reads no counts. Remove it from that table.")
         return self
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, WithJsonSchema
 
 FARTHEST_DAY = 100_000
 
@@ -25,7 +25,9 @@ def _check(window: Any) -> tuple[float, float]:
     return start, end
 
 
-Window = Annotated[tuple[int | float, int | float], BeforeValidator(_check)]
+Window = Annotated[
+    tuple[int | float, int | float], BeforeValidator(_check), WithJsonSchema({"format": "window"})
+]
 """Days from the index date, both ends included."""
 
 
