@@ -9,8 +9,9 @@ import pytest
 from scipy import sparse
 
 from omopfeat.errors import InputError
-from omopfeat.models import modelfile
-from omopfeat.models.modelfile import STEPS, ModelFile
+from omopfeat.models import archive
+from omopfeat.models.modelfile import ModelFile
+from omopfeat.models.stored import STEPS
 from tests.models.simulated import run, simulate
 
 RELEASED = Path(__file__).parent / "released"
@@ -22,15 +23,15 @@ def saved(model):
 
 
 def unpacked(content):
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(io.BytesIO(content)) as file:
+        return {name: file.read(name) for name in file.namelist()}
 
 
 def packed(members, compression=zipfile.ZIP_DEFLATED):
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", compression, compresslevel=1) as archive:
+    with zipfile.ZipFile(buffer, "w", compression, compresslevel=1) as file:
         for name, content in members.items():
-            archive.writestr(name, content)
+            file.writestr(name, content)
     return buffer.getvalue()
 
 
@@ -126,11 +127,11 @@ def test_a_changed_byte_is_refused_or_changes_nothing(forest):
         (lambda m: m["pipeline"][-1]["numbers"].clear(), "lacks slope"),
         (lambda m: m["pipeline"][-1]["numbers"].update(slope=float("inf")), "not finite"),
         (lambda m: m["pipeline"][0]["shapes"]["weights"].reverse(), "does not fit"),
-        (lambda m: m["pipeline"][1]["shapes"].update(left=[2**31, 2**31]), "wrong size"),
+        (lambda m: m["pipeline"][1]["shapes"].update(left=[2**31 - 1] * 3), "wrong size"),
         (lambda m: m["columns"].pop("key"), "lack a key"),
         (lambda m: m["columns"]["key"].update(type="object"), "unknown type"),
-        (lambda m: m["columns"]["key"]["values"].pop(), "same length"),
-        (lambda m: m["columns"]["concept_id"].update(values=[1.5] * 8), "valid integer"),
+        (lambda m: m["columns"]["key"]["values"].pop(), "differ in length"),
+        (lambda m: m["columns"]["concept_id"].update(values=[1.5] * 8), "no Int64"),
         (lambda m: m["columns"]["concept_id"].update(values=[2**63] * 8), "damaged"),
         (lambda m: [column["values"].pop() for column in m["columns"].values()], "does not fit"),
     ],
@@ -176,15 +177,15 @@ def test_other_archives_are_refused(forest):
 
 def test_oversized_files_are_refused(forest, tmp_path):
     with pytest.raises(InputError, match="too large"):
-        ModelFile.from_bytes(packed(unpacked(forest) | {"steps/1/value": bytes(2**26 + 1)}))
+        ModelFile.from_bytes(packed(unpacked(forest) | {"steps/1/value": bytes(2**24 + 1)}))
     with (tmp_path / "huge").open("wb") as file:
-        file.truncate(modelfile.MAX_BYTES + 1)
+        file.truncate(archive.MAX_BYTES + 1)
     with pytest.raises(InputError, match="too large"):
         ModelFile.read(tmp_path / "huge")
 
 
 def test_a_model_that_packs_unusually_well_still_loads(forest, monkeypatch):
-    monkeypatch.setattr(modelfile, "_FREE_EXPANSION", 0)
+    monkeypatch.setattr(archive, "_FREE_EXPANSION", 0)
     study = {"name": "a" * 10**6}
     content = ModelFile(ModelFile.from_bytes(forest).model, study, METRICS, {}).to_bytes()
     assert ModelFile.from_bytes(content).study == study

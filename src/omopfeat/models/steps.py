@@ -4,7 +4,7 @@ Estimators learn; these predict. They are all that a model file stores, so the f
 library's internals. Each step works out a row from that row alone, adding in a fixed order and
 without BLAS, so that a prediction is the same in any batch and on any number of threads.
 
-Released files hold these steps by name and field: add new ones to `modelfile.STEPS`, change none.
+Released files hold these steps by name and field: add new ones to `stored.STEPS`, change none.
 """
 
 from collections.abc import Sequence
@@ -24,6 +24,8 @@ Matrix: TypeAlias = sparse.csr_matrix | NDArray[np.float32]
 Indices = NDArray[np.int32]
 Shape = tuple[int, ...]  # of one row: (n,) for n features, () for a score
 LEAF = -1
+MOST_TREES = 100_000
+_FLOAT32 = np.finfo(np.float32)
 
 
 class Step(Protocol):
@@ -110,11 +112,15 @@ class Projection:
     offsets: Floats
 
     def __call__(self, X: Matrix) -> Matrix:
-        return (sparse.csr_matrix(X) @ self.weights + self.offsets).astype(np.float32)
+        components = sparse.csr_matrix(X) @ self.weights + self.offsets
+        # An infinite one would make the next step's score NaN, which no threshold flags.
+        return components.clip(_FLOAT32.min, _FLOAT32.max).astype(np.float32)
 
     def check(self, shape: Shape) -> Shape:
         fits = self.weights.ndim == 2 and self.weights.shape == (*shape, self.offsets.size)
         require(fits and self.offsets.ndim == 1, "a projection does not fit its features")
+        # The output is dense, so a wide one would take far more memory than the file.
+        require(self.offsets.shape <= shape, "a projection has more components than features")
         return self.offsets.shape
 
 
@@ -189,6 +195,7 @@ class Trees:
     def check(self, shape: Shape) -> Shape:
         # The compiled walk trusts every index, so this is what keeps it in bounds and finite.
         require(len(shape) == 1, "trees have no features to read")
+        require(self.sizes.size <= MOST_TREES, f"it has over {MOST_TREES:,} trees")
         require(self.sizes.ndim == 1 and (self.sizes > 0).all(), "a tree has no nodes")
         for part in (self.feature, self.left, self.right, self.value):
             require(part.shape == (self.sizes.sum(),), "the trees' arrays differ in length")
