@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 
 from omopfeat.files.column import MISSING
-from omopfeat.files.dates import _NAMED, _TIME, _WEEKDAY, Order
-from omopfeat.files.numbers import _GROUP_MARKS, _ROUND_NUMBER, _SPELLINGS
+from omopfeat.files.dates import NAMED, TIME, WEEKDAY, Order
+from omopfeat.files.numbers import GROUP_MARKS, ROUND_NUMBER, SPELLINGS
 
 _GAP = "[-/. ] ?"
 _YEAR_LAST = rf"(\d\d?){_GAP}(\d\d?){_GAP}(\d{{4}})\.?"
@@ -16,20 +16,20 @@ _COMPACT = r"(\d{4})(\d\d)(\d\d)(?:t?\d{6}z?|\d{4}|\.0)?"
 
 RULES = {
     "missing": MISSING,
-    "time": _TIME,
-    "weekday": _WEEKDAY.pattern,
-    "numbers": {mark: rf"\s*(?:{spelling.pattern})\s*" for mark, spelling in _SPELLINGS.items()},
+    "time": TIME,
+    "weekday": WEEKDAY.pattern,
+    "numbers": {mark: rf"\s*(?:{spelling.pattern})\s*" for mark, spelling in SPELLINGS.items()},
     # One group after a point or a comma could be a fraction.
-    "grouped": rf"\s*[+-]?[1-9]\d{{0,2}}(([{_GROUP_MARKS}]\d\d\d)+|([.,]\d\d\d){{2,}})\s*",
+    "grouped": rf"\s*[+-]?[1-9]\d{{0,2}}(([{GROUP_MARKS}]\d\d\d)+|([.,]\d\d\d){{2,}})\s*",
     # Spark writes a float with all its digits, and without a spreadsheet's plus sign.
-    "exact_exponent": rf"{_ROUND_NUMBER}|^-?\d\.\d+E([7-9]|1[0-4])$",
+    "exact_exponent": rf"{ROUND_NUMBER}|^-?\d\.\d+E([7-9]|1[0-4])$",
 }
 
 
 def day_rewrites(order: Order | None) -> list[tuple[str, str]]:
     """For each spelling of a day, its pattern and what turns it into `year|month|day`."""
     spellings = {rf"(\d{{4}}){_GAP}(\d\d?){_GAP}(\d\d?)\.?": "ymd", _COMPACT: "ymd"}
-    spellings |= {named.pattern: "".join(named.groupindex) for named in _NAMED}
+    spellings |= {named.pattern: "".join(named.groupindex) for named in NAMED}
     if order:
         spellings[_YEAR_LAST] = order
     return [
