@@ -60,7 +60,7 @@ def test_exported_expressions_cut_words_and_numbers_where_the_search_does():
     phrases = ["N1", "T2N1", "10N1", "the patient", "a patient's", "s", "a_b", "b", "well.", "ok."]
     phrases += ["BE -5", "BE 5", "BE .5", "at 1.5", "grade-3", "grade 4", "grade 2", "2-3", "(-5)"]
     phrases += ["LOSS: , 50 mL", "LOSS:,20 mL", "LOSS: 9 mL", "x, 50", "y, 20", "Well.,Then"]
-    texts = [*phrases, "BE -.5"] * 2
+    texts = [*phrases, "BE -.5", "5' tall"] * 2
     table = scan(texts, np.arange(len(texts)) < 9, annotations=["number"])
     assert {"N1", "grade ⟨number⟩", "BE ⟨number⟩", "."} <= set(table.index)
     for pattern, row in table.iterrows():

@@ -63,7 +63,8 @@ def test_sql_prints_the_queries_on_text_and_does_not_run_them(db, monkeypatch):
     fetch = engine.fetch
 
     def recorded(self, query):
-        sent.append(self.text(query))
+        if not query.template.startswith("catalog"):
+            sent.append(self.text(query))
         return fetch(self, query)
 
     monkeypatch.setattr(engine, "fetch", recorded)

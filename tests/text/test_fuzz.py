@@ -72,6 +72,19 @@ def test_any_phrase_that_is_listed_reads_back():
     assert dict(zip(table.index, found.getnnz(axis=1), strict=True)) == table["people"].to_dict()
 
 
+def test_exported_expressions_count_the_same_people_in_any_layout():
+    words = [*"-(),.:/2", "pain", "Pain", "chest", "of", "No", "mg", "10", "7.5", "he's", "x3"]
+    words += ["T2N1", "Dr.", "p.o.", "PLAN:", "1."]
+    gaps, chance = [" "] * 14 + ["", "\n", "\r\n", "\n\n", "  "], random.Random(1)
+    given = [
+        "".join(chance.choice(words) + chance.choice(gaps) for _ in range(40)) for _ in range(40)
+    ]
+    table = scan(given, np.arange(40) < 20).query("kind != 'numeric'").dropna(subset="regex")
+    assert len(table) > 200
+    for pattern, regex, people in table[["regex", "people"]].itertuples():
+        assert sum(bool(re.search(regex, text)) for text in given) == people, pattern
+
+
 def test_any_pattern_is_read_or_refused():
     corpus, read = corpus_of(["no fever, a (1)"]), 0
     for text in [*texts(40, 4), "a, " * 3000]:

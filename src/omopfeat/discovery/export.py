@@ -26,8 +26,9 @@ _NO_HEADING = r"(?-i:(?![A-Z]\w*+(?: *+:| ++[A-Z])))"
 _NO_LIST_NUMBER = r"(?!(?<!\d,)\d\d?+(?:\)|\.(?!\d)) *+[^\s,])"
 # A point can be part of a number, and a comma can stand for a line break ("BLOOD LOSS: , 50 mL").
 _MARKS = {
-    ".": r"{}(?!(?:(?<=[\d (=<>:]\.)|(?<=[ (=<>:]-\.))\d)",
+    ".": r"{}(?!(?:(?<=[\d (=<>:]\.)|(?<=[ (=<>:]-\.))\d)(?: ++,)?+",
     "-": r"{}(?!(?<=[ (=<>:]-)\.?\d)",
+    "'": rf"{{}}(?!(?<={_LETTER}.){_LETTER})",
     ":": r"{}(?: *+,)?+",
     ",": r"(?<!:)(?<![:.] )(?<![:.]  ){}(?!(?<=\.,)\S)" + _NO_HEADING + _NO_LIST_NUMBER,
 }
