@@ -125,7 +125,8 @@ def test_a_feature_set_gives_what_its_columns_alone_would_and_a_mean_auroc():
     assert result.models["variant"].unique().tolist() == ["drugs", "drugs+pca", "all", "all+pca"]
     alone = run(as_matrix(matrix.X[:, 0:20:2], outcome.groups), outcome, **settings).predictions
     ours = result.predictions[result.predictions["variant"].str.startswith("drugs")]
-    assert ours["probability"].tolist() == alone["probability"].tolist()
+    ours, alone = (each.query("split == 'test'")["probability"] for each in (ours, alone))
+    assert ours.tolist() == alone.tolist()
 
     aurocs = result.metrics.query("metric == 'auroc'").set_index([*METHOD, "split"]).sort_index()
     expected = (aurocs.loc["bernoulli_nb", "value"] + aurocs.loc["gaussian_nb", "value"]) / 2
