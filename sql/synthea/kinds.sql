@@ -2,7 +2,7 @@
    few thousand kinds, so all the work on text is done here. `system` is under OMOP's name for it. #}
 WITH kinds AS (
     SELECT file, system AS stated_system, category, code, units, has_number, answer,
-        min(description) AS description, count(*) AS total
+        min(description) AS description, bool_or(is_numeric) AS is_numeric, count(*) AS total
     FROM records
     GROUP BY ALL
 )

@@ -53,6 +53,8 @@ SPELLINGS = {
     "date": {
         **dict.fromkeys([*DAYS.split("|"), *MOMENTS], DAY),
         **refused("2020-02-30", "09/13/2020", "2020-09", "2020", "3 Foo 2020", "today", "infinity"),
+        "01-JAN-70": (REFUSED, date(1970, 1, 1)),
+        "03/09/20": (REFUSED, DAY),
         "03-SEP-20": (REFUSED, DAY),
         "44077": (REFUSED, DAY),
         "9999-12-31": (date(9999, 12, 31), REFUSED),
@@ -66,6 +68,7 @@ SPELLINGS = {
         **refused("1.23457E+09", "1.23457e+09", "1E+18", "1234567890123456.0"),
         "7.125": (REFUSED, 7125),
         "7.000": (7, REFUSED),
+        "1.234e+09": (1_234_000_000, REFUSED),
         "1.2345678E7": (12_345_678, REFUSED),
     },
     "float": {

@@ -148,6 +148,7 @@ def test_neither_engine_nor_row_order_changes_an_id(tmp_path, new_db):
         ("encounters.csv", "e2,2019-01-01,,a,,,", "line 3, column id: 'e2' is the Id of more"),
         ("conditions.csv", "2019-01-01,,a,,,1.551E+12,x", "line 4, column code.*spreadsheet"),
         ("conditions.csv", "2019-01-01,,a,,,44054006.0,x", "line 4, column code.*spreadsheet"),
+        ("observations.csv", '2019-01-01,a,,1-1,x,"1,234",,numeric', "line 6, column value"),
         ("patients.csv", "a,1960-01-01,,,,,M", "line 3, column id: 'a' is the Id of more"),
     ],
 )
@@ -164,8 +165,8 @@ def test_records_of_one_code_keep_their_own_results_and_padding_is_dropped(tmp_p
         "2020-01-04,a,250.0,,7,,text\n"
         "2020-01-03, a,250.0 ,survey,High\u00a0,,text\n"
         "2020-01-02,a,250.0,,7,g,numeric\n"
-        "2020-01-02,a,250.0,,7,g,numeric\n"
-        "2020-01-01,a,250.0,,, ,\n",
+        '2020-01-02,a,250.0,,"7,0",g,numeric\n'
+        "2020-01-01,a,250.0,,NaN, ,numeric\n",
     }
     load(write(tmp_path, files), connect(db := new_db("duckdb")))
     assert select(

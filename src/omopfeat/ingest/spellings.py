@@ -21,8 +21,9 @@ RULES = {
     "numbers": {mark: rf"\s*(?:{spelling.pattern})\s*" for mark, spelling in SPELLINGS.items()},
     # One group after a point or a comma could be a fraction.
     "grouped": rf"\s*[+-]?[1-9]\d{{0,2}}(([{GROUP_MARKS}]\d\d\d)+|([.,]\d\d\d){{2,}})\s*",
-    # Spark writes a float with all its digits, and without a spreadsheet's plus sign.
-    "exact_exponent": rf"{ROUND_NUMBER}|^-?\d\.\d+E([7-9]|1[0-4])$",
+    # Among millions of ids, R also writes some like 1.234e+09, with fewer digits than the six that
+    # rounding leaves. Spark writes every digit, and no plus sign as a spreadsheet would.
+    "exact_exponent": rf"{ROUND_NUMBER}|^\d\.\d{{3,4}}e\+(09|10)$|^-?\d\.\d+E([7-9]|1[0-4])$",
 }
 
 

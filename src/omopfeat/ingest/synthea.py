@@ -1,8 +1,8 @@
 """A raw Synthea CSV export, converted to the CDM by the statements in `sql/synthea`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from omopfeat.cdm import spec
 from omopfeat.cdm.domains import DOMAINS, FIRST_LOCAL_CONCEPT
@@ -11,7 +11,8 @@ from omopfeat.errors import InputError
 from omopfeat.ingest import omop
 from omopfeat.ingest.layout import Expected
 from omopfeat.ingest.report import TableReport
-from omopfeat.ingest.source import Source, explained
+from omopfeat.ingest.source import FAULTS, Source, explained
+from omopfeat.ingest.spellings import RULES
 from omopfeat.ingest.workspace import Workspace
 from omopfeat.progress import step
 from omopfeat.warehouse import Query, Sql
@@ -45,7 +46,6 @@ FILES = {
     ),
 } | dict.fromkeys(EVENT_FILES, _file(_EVENT, "start", "patient", "code"))
 
-# The workspace's tables, each made from those before it.
 STEPS = (
     "people",
     "visits",
@@ -57,27 +57,32 @@ STEPS = (
     "routes",
     "events",
 )
+"""The workspace's tables, each made from those before it."""
+
+
+class Check(NamedTuple):
+    """After a step, `template` selects the values that no row of `files` may have in `column`."""
+
+    after: str
+    template: str
+    files: Collection[str]
+    column: str
+    problem: str
+
+
 _REPEATED = "is the Id of more than one row. Keep one."
-CHECKS = {
-    "people": ("repeated_ids", ["patients"], "id", _REPEATED),
-    "visits": ("repeated_ids", ["encounters"], "id", _REPEATED),
-    "kinds": (
-        "mangled_codes",
-        [*EVENT_FILES],
-        "code",
-        "is a code that has been through a spreadsheet or a float. Export it again.",
-    ),
-    "events": (
-        "unknown_patients",
-        ["encounters", *EVENT_FILES],
-        "patient",
-        "is not in the patients file. Use the files of one export.",
-    ),
-}
-"""After a step: the template that selects bad values, their files and column, and what is wrong."""
+_MANGLED = "is a code that has been through a spreadsheet or a float. Export it again."
+_UNKNOWN = "is not in the patients file. Use the files of one export."
+CHECKS = (
+    Check("people", "repeated_ids", ["patients"], "id", _REPEATED),
+    Check("visits", "repeated_ids", ["encounters"], "id", _REPEATED),
+    Check("kinds", "mangled_codes", EVENT_FILES, "code", _MANGLED),
+    Check("kinds", "bad_numbers", ["observations"], "value", FAULTS["float"]),
+    Check("events", "unknown_patients", ["encounters", *EVENT_FILES], "patient", _UNKNOWN),
+)
 DOMAIN_TABLES = tuple(domain.table for domain in DOMAINS.values() if domain.name != "visit")
 DERIVED_TABLES = ("observation_period", "death", "concept", "vocabulary", "cdm_source")
-VALUES = {"event_files": EVENT_FILES, "first_local_id": FIRST_LOCAL_CONCEPT}
+VALUES = {"event_files": EVENT_FILES, "first_local_id": FIRST_LOCAL_CONCEPT, "rules": RULES}
 
 
 def convert(
@@ -132,18 +137,18 @@ def _map(sources: Mapping[str, Source], values: Mapping[str, object], work: Work
         for name in STEPS:
             with explained(*sources.values()):
                 work.keep(name, work.sql(_query(name, values)))
-            if name in CHECKS:
-                _check(name, sources, work)
+            for check in CHECKS:
+                if check.after == name:
+                    _check(check, sources, work)
             advance()
 
 
-def _check(table: str, sources: Mapping[str, Source], work: Workspace) -> None:
-    template, files, column, problem = CHECKS[table]
-    suspects = work.sql(_query(template, {"table": table}))
+def _check(check: Check, sources: Mapping[str, Source], work: Workspace) -> None:
+    suspects = work.sql(_query(check.template, {"table": check.after}))
     if omop.count(work.session, Sql(f"({suspects})"))[0]:
-        for name in filter(sources.__contains__, files):
-            sources[name].refuse(column, suspects, problem)
-        raise InputError(f"The export changed while it was read: a {column} {problem}")
+        for name in filter(sources.__contains__, check.files):
+            sources[name].refuse(check.column, suspects, check.problem)
+        raise InputError(f"In the export, a {check.column} {check.problem}")
 
 
 def _report(name: str, read: int, fates: list[dict[str, Any]]) -> TableReport:
