@@ -33,9 +33,13 @@ def blocks(simulation: Simulation, advance: Callable[[], None]) -> Rows:
 
 def _drawn_ahead(simulation: Simulation) -> Iterator[list[tuple[str, pa.Table]]]:
     """Each batch, with the next one being drawn while it is in use."""
-    batches = (list(simulation.batch(first)) for first in simulation.batches)
+
+    def draw(first: int) -> list[tuple[str, pa.Table]]:
+        return list(simulation.batch(first))
+
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, [])
-        while batch := coming.result():
-            coming = pool.submit(next, batches, [])
+        coming = pool.submit(draw, simulation.batches[0])
+        for first in simulation.batches[1:]:
+            batch, coming = coming.result(), pool.submit(draw, first)
             yield batch
+        yield coming.result()
