@@ -12,6 +12,7 @@ import pytest
 
 from omopfeat import extras
 from omopfeat.files.content import read_toml
+from omopfeat.text.terms import spacy_model
 from omopfeat.workflows import demo as workflow
 from tests.pages import blocks, cli
 
@@ -19,10 +20,11 @@ COMMANDS = {
     words[2]: words[1:] for words in map(shlex.split, blocks("papers.md", "sh")) if words[2:]
 }
 QUICK = {"models": ["bernoulli_nb"], "folds": 2, "bootstraps": 0}
+YEAR = {"12m": [-365, 365]}
 FOLDS = {"test_folds": 2, "folds": 2, "bootstraps": 0}
 SMALL_CNN = {"cnn": {"hidden": 16, "epochs": 8, "learning_rate": 0.01}}
 CUTS = {
-    "metastatic-prostate": {"training": {"models": ["xgb"], "folds": 2, "bootstraps": 10}},
+    "metastatic-prostate": {"windows": YEAR, "training": QUICK | {"models": ["lasso"]}},
     "cervical-hierarchies": {
         "lead_times": [1, 365],
         "training": FOLDS | {"models": ["bernoulli_nb", "complement_nb"]},
@@ -40,7 +42,7 @@ def cut_down(path, limit):
     """A file's settings, with the cuts in place of their keys."""
     settings = read_toml(path, limit)
     for key, cut in CUTS.get(settings.get("name"), {}).items():
-        settings[key] = settings[key] | cut if isinstance(cut, dict) else cut
+        settings[key] = settings[key] | cut if key in ("training", "discovery") else cut
     return settings
 
 
@@ -82,10 +84,10 @@ def test_the_page_and_the_help_name_every_paper():
 def test_prostate_is_the_default_and_publishes_its_cohort_each_time(demo, monkeypatch):
     first = json.loads(demo("prostate", 400, "--json"))
     assert (first["entries"], first["publication"]["version"]) == (400, 1)
-    assert set(aurocs(".")["xgb", "12m"].index) == {"plain", "smote", "pca"}
+    assert set(aurocs(".")["lasso", "12m"].index) == {"plain", "smote", "pca"}
 
     # Another size, which `score` would refuse.
-    cheaper = {"training": QUICK | {"variants": ["plain"]}}
+    cheaper = {"windows": YEAR, "training": QUICK | {"variants": ["plain"]}}
     monkeypatch.setitem(CUTS, "metastatic-prostate", cheaper)
     shown = cli("demo", "--persons", 700).stdout
     with duckdb.connect("omopfeat-demo/demo.duckdb") as connection:
@@ -110,7 +112,7 @@ def test_cervical_compares_kinds_of_events_levels_rankings_lead_times_and_text(d
     assert "Mean AUROC" in report("cervical")
 
     assert {"text", "icd"} < set(aurocs("cervical/notes")["bernoulli_nb", "lead_365"].index)
-    assert len(aurocs("cervical/entities")) == 7
+    assert len(aurocs("cervical/entities")["bernoulli_nb"]) == 7
     assert Path("omopfeat-demo/cervical/entities/entities.tagger").is_file()
     assert shown.count("Report: ") == 3
 
@@ -130,7 +132,7 @@ def test_liver_compares_lead_times_and_inputs(demo, torch):
 def test_coronary_compares_reductions_and_kinds_of_terms(demo):
     pytest.importorskip("en_core_web_sm")
     found = json.loads(demo("coronary", 100, "--json"))
-    assert len(aurocs("coronary")) == 8
+    assert len(aurocs("coronary")["gaussian_nb"]) == 8
     metrics = pd.DataFrame(found["metrics"]).query("split == 'test' and metric == 'f1'")
     f1 = metrics.set_index("variant")["value"]
     tested = pd.DataFrame(found["comparison"]).set_index("metric").loc["f1"]
@@ -150,6 +152,7 @@ def test_tepapa_finds_a_planted_phrase(demo):
     ("paper", "extra"), [("liver", "torch"), ("cervical", "torch"), ("coronary", "spacy")]
 )
 def test_a_missing_extra_is_named_before_any_work(paper, extra, tmp_path, monkeypatch):
+    spacy_model.cache_clear()
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
     monkeypatch.delattr(workflow, "synth")
     told = cli("demo", paper, "--out", tmp_path / "out", exit_code=2).stderr

@@ -10,7 +10,7 @@ import pandas as pd
 
 from omopfeat import resources
 from omopfeat.errors import InputError
-from omopfeat.extras import require_extra
+from omopfeat.features.notes.plan import require_extras
 from omopfeat.files.content import MEGABYTE, read_toml
 from omopfeat.models.training import require_models
 from omopfeat.results.discoveries import Discovered
@@ -18,7 +18,6 @@ from omopfeat.results.publishing import Publication
 from omopfeat.results.runs import Run
 from omopfeat.study import Study
 from omopfeat.study.section import Section, suggest
-from omopfeat.text.terms import spacy_model
 from omopfeat.warehouse import Warehouse, connect
 from omopfeat.workflows.compare import compare_methods
 from omopfeat.workflows.discover import discover
@@ -107,11 +106,7 @@ def _prepare(paper: Paper, job: Job, folder: Path) -> Study:
     # Its tagger goes with its other files, since the package's own folder may be read-only.
     study = Study.from_dict(read_toml(paper.path(job.file), MEGABYTE), folder.absolute())
     require_models(study.training)
-    if job.train_tagger:
-        require_extra("torch", "The entity tagger")
-    if "pos" in study.notes.kinds:
-        require_extra("spacy", "Tagging parts of speech")
-        spacy_model(study.notes.spacy_model)
+    require_extras(study)
     return study
 
 

@@ -14,6 +14,7 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.features.build import build_matrices, plan_counts
 from omopfeat.features.learned import Learned
 from omopfeat.features.matrix import FeatureMatrix
+from omopfeat.features.notes.plan import require_extras
 from omopfeat.files.private import private_file
 from omopfeat.findings import Finding
 from omopfeat.progress import step
@@ -58,6 +59,7 @@ def build_features(
 
     With `out`, write `features.parquet` and `entries.parquet` to that folder.
     """
+    require_extras(study)
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
         cohort = read_cohort(cdm, study, baselines=False)
