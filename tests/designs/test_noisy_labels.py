@@ -127,5 +127,5 @@ def test_a_listed_cohort_loses_its_gold_people_too(warehouse):
 def test_the_pages_run(page, shown, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("study.toml").write_text(blocks(page, "toml")[0])
-    outputs = run_commands(page, {"--persons 8000": "--persons 2500"})
+    outputs = run_commands(page, {"--persons 8000": "--persons 1200"})
     assert any(shown in output for _, output in outputs)

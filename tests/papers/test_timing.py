@@ -71,12 +71,12 @@ def aurocs(scenario, study, folder, db, **options):
     )
 
 
-def test_only_the_cnn_separates_people_who_differ_only_in_timing(tmp_path, db):
+def test_only_the_cnn_separates_people_who_differ_only_in_timing(tmp_path, new_db):
     study = {
         "cohort": {"table": "study.registry"},
         "label": {"column": "outcome", "positive": ["case"], "negative": ["control"]},
     }
-    found = aurocs(SCENARIO + TIMING, study, tmp_path, db)
+    found = aurocs(SCENARIO + TIMING, study, tmp_path, new_db("duckdb"))
     assert found.pop("cnn") > 0.97
     # Three standard errors, with 150 cases and 450 others.
     assert found == pytest.approx({"lasso": 0.5, "xgb": 0.5}, abs=0.08)

@@ -1,5 +1,7 @@
 """The estimates against known truths. Every verdict here is simulated."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,22 +137,26 @@ def test_strata_hold_everyone_and_never_cross_the_threshold(size, threshold):
     assert each.loc[each["flagged"], "stratum_size"].sum() == (scores >= threshold).sum()
 
 
-def rule_coverage(seeds, knowledge=0.0, with_calibration=True):
+@functools.cache
+def rule_and_model(seed, knowledge):
     """A model calibrated on 2,000 people judges a rule on 10,000 others.
 
     The rule reads the model's score through noise, and `knowledge` times the true status.
     """
+    rng = np.random.default_rng(seed)
+    score = rng.normal(-3.5, 2.5, 12_000)
+    cases = rng.random(len(score)) < special.expit(score)
+    flagged = score + rng.normal(size=len(score)) + knowledge * cases > 0
+    training = Outcome(cases[:2000], np.arange(2000))
+    p = calibrate(score[:2000], training)(score)
+    error = calibration_error(p[:2000], training)
+    return p[2000:], flagged[2000:], error, truth(cases[2000:], flagged[2000:])
 
+
+def rule_coverage(seeds, knowledge=0.0, with_calibration=True):
     def evaluate(seed):
-        rng = np.random.default_rng(seed)
-        score = rng.normal(-3.5, 2.5, 12_000)
-        cases = rng.random(len(score)) < special.expit(score)
-        flagged = score + rng.normal(size=len(score)) + knowledge * cases > 0
-        training = Outcome(cases[:2000], np.arange(2000))
-        p = calibrate(score[:2000], training)(score)
-        error = calibration_error(p[:2000], training) if with_calibration else None
-        found = expected_metrics(p[2000:], flagged[2000:], calibration=error)
-        return found, truth(cases[2000:], flagged[2000:])
+        p, flagged, error, true = rule_and_model(seed, knowledge)
+        return expected_metrics(p, flagged, calibration=error if with_calibration else None), true
 
     return summarise(map(evaluate, range(seeds)))
 
