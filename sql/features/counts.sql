@@ -1,19 +1,22 @@
-{# One row for each entry, concept and level with events in any window: the records or days in all
-   windows together, and words that pack the counts of each window. A level is the id of an answer
-   concept, or 0. With `scans`, events are first linked to features, which `concept_id` numbers. #}
+{# One row for each entry, concept and level with events in any window: words that pack the records
+   or days of each window or, if all windows are alike, their total. A level is the id of an answer
+   concept, or 0. A missing concept has rows of its own as concept 0. With `scans`, events are first
+   linked to features, which `concept_id` numbers. #}
 {% import 'macros/cdm.sql' as m %}
 {% import 'macros/levels.sql' as lab %}
 {% import 'macros/scans.sql' as s %}
 {% call(entries, entry) db.per_entry(given('entries'), columns, indexed) %}
-{% set feature %}{{ entry }}concept_id{% if 'level' in columns %}, level{% endif %}{% endset %}
-SELECT {{ feature }},
-{% for weights in packing.weights %}
-    SUM({{ db.by_span('day' | safe, spans.edges, weights) }}) AS word_{{ loop.index0 }},
-{% endfor %}
+{% set level %}{% if 'level' in columns %}, level{% endif %}{% endset %}
+{% set feature %}{{ entry }}concept_id{{ level }}{% endset %}
+SELECT {{ entry }}COALESCE(concept_id, 0) AS concept_id{{ level }},
 {% if by_day %}
     CAST(SUM(records) AS INTEGER) AS records,
 {% endif %}
+{% for weights in packing.weights %}
+    SUM({{ db.by_span('day' | safe, spans.edges, weights) }}) AS word_{{ loop.index0 }}{% if not loop.last %},{% endif +%}
+{% else %}
     CAST(COUNT(*) AS INTEGER) AS total
+{% endfor %}
 FROM (
 {% if by_day %}
 SELECT {{ feature }}, day, CAST(COUNT(*) AS INTEGER) AS records
@@ -26,7 +29,7 @@ FROM (
     UNION ALL
 {% endif %}
 {% else %}
-    SELECT e.entry, COALESCE(t.concept_id, 0) AS concept_id,
+    SELECT e.entry, t.concept_id,
 {% if domain.has_levels %}
         CAST({{ lab.level(levels, with_ranges) }} AS BIGINT) AS level,
 {% endif %}
@@ -48,5 +51,5 @@ FROM (
 GROUP BY {{ feature }}, day
 {% endif %}
 ) AS counted
-GROUP BY {{ feature }}
+GROUP BY {{ entry }}counted.concept_id{{ level }}
 {% endcall %}

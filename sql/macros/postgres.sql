@@ -34,9 +34,15 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 generate_series({{ first }}, {{ last }})
 {%- endmacro %}
 
-{# One of the choices: the first for a value below every edge, the next from the first edge on. #}
+{# One of the choices: the first for a value below every edge, the next from the first edge on.
+   The planner builds an array with the choice for every whole number between the edges, which is
+   quicker than any search. #}
 {% macro by_span(value, edges, choices) -%}
-(ARRAY[{{ choices }}])[width_bucket({{ value }}, ARRAY[{{ edges }}]) + 1]
+COALESCE({% if edges[1:] %}(
+{%- for edge in edges[1:] %}{% set start = edges[loop.index0] %}{% if not loop.first %} ||{% endif +%}
+        array_fill({{ choices[loop.index] }}, ARRAY[{{ edge - start }}], ARRAY[{{ start }}])
+{%- endfor %})[{{ value }}],
+        {%+ endif %}CASE WHEN {{ value }} < {{ edges[0] }} THEN {{ choices[0] }} ELSE {{ choices[-1] }} END)
 {%- endmacro %}
 
 {# Runs a query that groups by the entry e. It puts `entries` ahead of its own table, and `entry`

@@ -1,4 +1,4 @@
-"""From packed counts, a chunk of entries at a time, to one sparse matrix for each window."""
+"""From counts, a chunk of entries at a time, to one sparse matrix for each window."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from omopfeat.errors import InputError
-from omopfeat.features.packing import Packing
-
-Rows = dict[str, NDArray[Any]]
-"""The rows of features/counts.sql, by column."""
+from omopfeat.features.packing import Packing, Rows
 
 
 @dataclass(frozen=True)
@@ -23,52 +20,47 @@ class Chunk:
     features: NDArray[np.int64]
     indptr: NDArray[Any]
     columns: NDArray[Any]
-    packing: Packing
-    total: NDArray[np.int32]
-    words: list[NDArray[np.int64]]
+    counts: list[NDArray[Any]]
+    """For each window, the count in every cell, be it 0."""
 
     @classmethod
     def of(cls, sources: Sequence[Rows], entries: int, packing: Packing) -> "Chunk":
+        """The `sources` are unpacked."""
         features, cells, width = [], [], 0
         for number, rows in enumerate(sources):
-            found, column = _number_features(rows)
-            cells.append(column + width)
-            features.append(np.column_stack([np.full(len(found), number), found]))
+            found, column = _numbered([rows[key] for key in ("concept_id", "level") if key in rows])
+            cells.append(np.add(column, width, dtype=np.int32))
+            features.append(np.full((len(found), 3), (number, 0, 0)))
+            features[-1][:, 1 : 1 + found.shape[1]] = found
             width += len(found)
 
-        def joined(name: str, kind: type) -> NDArray[Any]:
-            return np.concatenate([rows[name] for rows in sources], dtype=kind, casting="unsafe")
+        def joined(name: str) -> NDArray[Any]:
+            return np.concatenate([rows[name] for rows in sources])
 
-        cell = (joined("entry", np.int32), np.concatenate(cells, dtype=np.int32))
-        unsorted = sparse.coo_matrix((np.arange(len(cell[0])), cell), shape=(entries, width))
-        # No cell occurs twice, so SciPy need not look for repeats, and going by way of CSC sorts
-        # each row in linear time.
+        cell = (joined("entry"), np.concatenate(cells))
+        place = np.arange(len(cell[0]), dtype=np.min_scalar_type(len(cell[0])))
+        unsorted = sparse.coo_matrix((place, cell), shape=(entries, width))
+        # No feature's cell occurs twice, so SciPy need not look for repeats, and going by way of
+        # CSC sorts each row in linear time.
         unsorted.has_canonical_format = True
         listed = np.concatenate(features)
         is_feature = listed[:, 1] != 0  # concept 0 is none
         order = unsorted.tocsc()[:, np.flatnonzero(is_feature)].tocsr()
-        return cls(
-            listed[is_feature],
-            order.indptr,
-            order.indices,
-            packing,
-            joined("total", np.int32).take(order.data),
-            [joined(word, np.int64).take(order.data) for word in packing.words],
-        )
-
-    def counts(self, window: int) -> NDArray[Any]:
-        return self.packing.unpack(self.total, self.words, window)
+        place = order.data.astype(np.intp)
+        counts = [joined(name).take(place) for name in packing.counts]
+        return cls(listed[is_feature], order.indptr, order.indices, counts)
 
 
-def _number_features(rows: Rows) -> tuple[NDArray[np.int64], NDArray[Any]]:
-    """The distinct pairs of concept and level in order, and each row's place among them."""
-    column, concepts = pd.factorize(rows["concept_id"], sort=True, size_hint=8192)
-    if "level" not in rows:
-        return np.column_stack([concepts, np.zeros(len(concepts), np.int64)]), column
-    level, levels = pd.factorize(rows["level"], sort=True, size_hint=64)
-    column, pairs = pd.factorize(column * len(levels) + level, sort=True, size_hint=8192)
-    concept, level = np.divmod(pairs, max(len(levels), 1))
-    return np.column_stack([concepts[concept], levels[level]]), column
+def _numbered(keys: Sequence[NDArray[Any]]) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """As `np.unique` of rows with its inverse, but by hashing, which is many times as fast."""
+    place, values = pd.factorize(keys[0], sort=True, size_hint=8192)
+    found = values[:, None]
+    for key in keys[1:]:
+        own, values = pd.factorize(key, sort=True, size_hint=64)
+        place, pairs = pd.factorize(place * len(values) + own, sort=True, size_hint=8192)
+        earlier, own = np.divmod(pairs, max(len(values), 1))
+        found = np.column_stack([found[earlier], values[own]])
+    return found, place
 
 
 class Cells:
@@ -78,49 +70,35 @@ class Cells:
     """
 
     def __init__(self, chunks: Sequence[Chunk]) -> None:
-        listed = np.concatenate([chunk.features for chunk in chunks])
-        order = np.lexsort(listed.T[::-1])
-        is_new = np.ones(len(listed), bool)
-        is_new[1:] = np.diff(listed[order], axis=0).any(axis=1)
-        place = np.empty(len(listed), np.int32)
-        place[order] = is_new.cumsum() - 1
-        self.features: NDArray[np.int64] = listed[order][is_new]
-
+        self.features, place = _numbered(list(np.concatenate([c.features for c in chunks]).T))
         self._chunks = chunks
-        places = np.split(place, np.cumsum([len(chunk.features) for chunk in chunks])[:-1])
-        for chunk, own in zip(chunks, places, strict=True):
+        ends = np.cumsum([len(chunk.features) for chunk in chunks])
+        for chunk, own in zip(chunks, np.split(place.astype(np.int32), ends[:-1]), strict=True):
             own.take(chunk.columns, out=chunk.columns, mode="wrap")
 
     def matrix(self, window: int) -> tuple[sparse.csr_matrix, NDArray[np.bool_]]:
         """A window's matrix without empty columns, and which of the features it has."""
         # Fresh memory is costly to touch, so the arrays get their final size at once.
-        size = sum(np.count_nonzero(chunk.counts(window)) for chunk in self._chunks)
+        size = sum(np.count_nonzero(chunk.counts[window]) for chunk in self._chunks)
         if size >= 2**31:
             raise InputError(
                 f"A window holds {size:,} counts, and a matrix at most {2**31 - 1:,}. "
                 "Use a sample of the cohort, or a shorter window."
             )
         values, columns = np.empty(size, np.float32), np.empty(size, np.int32)
-        lengths, used, end = [np.zeros(1, np.int32)], np.zeros(len(self.features), bool), 0
+        ends, used, end = [np.zeros(1, np.intp)], np.zeros(len(self.features), bool), 0
         for chunk in self._chunks:
-            part = sparse.csr_matrix(
-                (
-                    chunk.counts(window).astype(np.float32),
-                    chunk.columns.copy(),
-                    chunk.indptr.copy(),
-                ),
-                shape=(len(chunk.indptr) - 1, len(used)),
-            )
-            part.eliminate_zeros()
-            cells = slice(end, end := end + part.nnz)
-            values[cells], columns[cells] = part.data, part.indices
-            lengths.append(np.diff(part.indptr))
+            kept = np.flatnonzero(chunk.counts[window] != 0)
+            ends.append(end + kept.searchsorted(chunk.indptr[1:]))
+            cells = slice(end, end := end + len(kept))
+            values[cells] = chunk.counts[window].take(kept)
+            chunk.columns.take(kept, out=columns[cells], mode="wrap")
             if not used.all():
-                used |= np.ones(part.shape[0], np.float32) @ part > 0
+                used |= np.bincount(columns[cells], minlength=len(used)) > 0
         if not used.all():
             position = (used.cumsum() - 1).astype(np.int32)
             for part in np.array_split(columns, len(self._chunks)):
                 position.take(part, out=part, mode="wrap")
-        indptr = np.concatenate(lengths).cumsum(dtype=np.int32)
+        indptr = np.concatenate(ends, dtype=np.int32)
         shape = (len(indptr) - 1, used.sum())
         return sparse.csr_matrix((values, columns, indptr), shape=shape), used

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from omopfeat.cdm import vocabulary
@@ -20,9 +21,9 @@ from omopfeat.cdm.codesets import Matched
 from omopfeat.cdm.domains import LEVELS, Domain
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
-from omopfeat.features.assembly import Cells, Chunk, Rows
+from omopfeat.features.assembly import Cells, Chunk
 from omopfeat.features.matrix import COLUMN_TYPES, FeatureMatrix, complete, no_features
-from omopfeat.features.packing import USUAL_BITS, WORD_BITS, Packing
+from omopfeat.features.packing import USUAL_BITS, WORD_BITS, Packing, Rows
 from omopfeat.features.scans import Scan, given_links
 from omopfeat.findings import Finding
 from omopfeat.progress import step
@@ -30,7 +31,7 @@ from omopfeat.study.windows import Spans, Window
 from omopfeat.warehouse import Lookup, Query, concurrently
 from omopfeat.warehouse.limits import limited
 
-CHUNK_ENTRIES = 10_000
+CHUNK_ENTRIES = 5_000
 """Enough to outweigh the cost of a query, and few enough to keep its hash table in cache."""
 SMALLEST_CHUNK = 500
 SCANNING_CHUNK_ENTRIES = 100_000
@@ -90,7 +91,7 @@ class Counting:
             only=None if self.only is None else self.only[domain.name],
             with_ranges=with_ranges,
             # Entry by entry, the ranges would be read again for each.
-            indexed=cdm.lookup(domain) is Lookup.INDEX and not with_ranges,
+            indexed=not with_ranges and _has_index(cdm, domain),
         )
 
     def linked_queries(
@@ -114,9 +115,8 @@ class Counting:
         columns = {
             "concept_id": "i8",
             **({"level": "i8"} if has_levels else {}),
-            **dict.fromkeys(packing.words, "f8"),
+            **(dict.fromkeys(packing.words, "f8") or {"total": "i4"}),
             **({"records": "i4"} if self.count == "days" else {}),
-            "total": "i4",
         }
         values |= {"packing": packing, "by_day": self.count == "days", "spans": self.spans}
         return cdm.query("features/counts.sql", given, columns=columns, **values)
@@ -174,17 +174,28 @@ def _count(
     tally: Callable[[Sequence[Rows]], None] = lambda _: None,
 ) -> Cells:
     def count(chunk: tuple[int, int]) -> Chunk:
-        entries = given_entries(rows.iloc[slice(*chunk)])
-        for bits in (USUAL_BITS, WORD_BITS):
-            packing = Packing.of(counting.spans, bits)
-            sources = [session.fetch_counts(query) for query in queries(entries, packing)]
-            if not any(packing.overflows(source["total"]) for source in sources):
-                break
+        entries = given_entries(rows.iloc[slice(*chunk)])["entries"]
+        first_tries = queries({"entries": entries}, usual)
+
+        def fetch(number: int) -> Rows:
+            found = session.fetch_counts(first_tries[number])
+            if not len(large := usual.overflowing(found)):
+                return usual.unpack(found)
+            again = queries({"entries": entries.take(large)}, wide)[number]
+            recounted = wide.unpack(session.fetch_counts(again))
+            fits = ~np.isin(found["entry"], large)
+            found = usual.unpack({name: column[fits] for name, column in found.items()})
+            return {name: np.concatenate([found[name], recounted[name]]) for name in found}
+
+        # A lone chunk leaves the other workers free for its queries.
+        each = partial(concurrently, session) if len(bounds) == 1 else map
+        sources = list(each(fetch, range(len(first_tries))))
         tally(sources)
         advance()
-        return Chunk.of(sources, chunk[1] - chunk[0], packing)
+        return Chunk.of(sources, len(entries), usual)
 
     session = cdm.session
+    usual, wide = (Packing.of(counting.spans, bits) for bits in (USUAL_BITS, WORD_BITS))
     # Each worker runs its own query, so DuckDB's threads add only overhead on the cores they fill.
     spare_cores = max((os.cpu_count() or 1) - session.workers, 0)
     is_busy = len(bounds) > session.workers > 1
@@ -206,28 +217,37 @@ def _matrices(
 
 
 def chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tuple[int, int]]:
-    scans = Lookup.SCAN in [cdm.lookup(domain) for domain in domains]
-    rounds = entries / (SCANNING_CHUNK_ENTRIES if scans else CHUNK_ENTRIES) / cdm.session.workers
+    rounds = entries / CHUNK_ENTRIES / cdm.session.workers
+    if rounds > 1 and Lookup.SCAN in map(cdm.lookup, domains):
+        rounds = entries / SCANNING_CHUNK_ENTRIES / cdm.session.workers
     chunks = min(math.ceil(rounds) * cdm.session.workers, math.ceil(entries / SMALLEST_CHUNK))
     return list(pairwise(entries * part // chunks for part in range(chunks + 1)))
 
 
+def _has_index(cdm: Cdm, domain: Domain) -> bool:
+    # No other engine uses one, so the others are spared the question.
+    return cdm.session.engine == "postgres" and cdm.lookup(domain) is Lookup.INDEX
+
+
 def _describe(cdm: Cdm, domains: Sequence[Domain], features: NDArray[np.int64]) -> pd.DataFrame:
-    source, concept, level = (pd.Series(column) for column in features.T)
-    known = vocabulary.describe(cdm, np.unique(features[:, 1:]))["name"]
-    key = concept.astype("str")
-    flag = level.map(LEVEL_NAMES).astype("str")
-    level_key = flag.fillna(level.astype("str")).mask(level == 0)
-    level_name = flag.fillna(level.map(known).astype("str")).fillna(level_key)
-    name = concept.map(known).astype("str").fillna(key)
+    source, concept, level = features.T
+    ids, place = np.unique(features[:, 1:], return_inverse=True)
+    keys = pa.array(ids).cast(pa.string())
+    names = pc.coalesce(vocabulary.names(cdm, ids), keys)
+    at_concept, at_level = place.T
+    flag = pa.array(LEVEL_NAMES.values()).take(pc.index_in(level, pa.array(LEVEL_NAMES.keys())))
+    at_level = pa.array(at_level, mask=level == 0)
+    level_name = pc.coalesce(flag, names.take(at_level))
     columns = {
-        "domain": source.map(dict(enumerate(domain.name for domain in domains))),
-        "key": key,
+        "domain": pa.array([domain.name for domain in domains]).take(source),
+        "key": keys.take(at_concept),
         "concept_id": concept,
-        "level": level_key,
-        "name": name.mask(level != 0, name + ": " + level_name),
+        "level": pc.coalesce(flag, keys.take(at_level)),
+        "name": pc.binary_join_element_wise(
+            names.take(at_concept), level_name, ": ", null_handling="skip"
+        ),
     }
-    return complete(pd.DataFrame(columns).astype(COLUMN_TYPES))
+    return complete(pd.DataFrame({n: pd.array(columns[n], t) for n, t in COLUMN_TYPES.items()}))
 
 
 def _report_unmapped(
