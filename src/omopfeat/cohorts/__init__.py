@@ -1,1 +1,1 @@
-"""Entries, labels and baselines."""
+"""Entries, sampled controls, labels and baselines."""
