@@ -1,13 +1,14 @@
 """Time omopfeat, and print the figures as Markdown tables.
 
 Parts (the default is grid and shapes):
-  grid      every feature, by the CLI and the API, at three sizes, on each engine
-  shapes    awkward data, at two sizes
-  hospital  the prostate study on 460,000 people
-  targets   --help, the demo, and scoring 1,000,000 people
-  peers     the comparisons with other software; each also runs as `python -m benchmarks.NAME`
-  data      time nothing, and only generate the data of the other parts named
-  tables    time nothing, and only print --results
+  grid        every feature, by the CLI and the API, at three sizes, on each engine
+  shapes      awkward data, at two sizes
+  hospital    the prostate study on 460,000 people, training in one window, with 3 folds
+  unabridged  the same with all of the study's windows and variants
+  targets     --help, the demo, and scoring 1,000,000 people
+  peers       the comparisons with other software; each is also `python -m benchmarks.NAME`
+  data        time nothing, and only generate the data of the other parts named
+  tables      time nothing, and only print --results
 
 Each case runs once, in a process of its own. The CLI's figures include starting Python. The API's
 are those of the call, in a process that has imported omopfeat. CPU and memory are the client's:

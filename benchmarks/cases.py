@@ -57,8 +57,9 @@ CASES = {
     "notes annotate": Case("notes annotate", "annotate_notes(db)"),
     "discover": Case("discover {study} --out {out}", "discover(study, db, out)", "discovery"),
     "wide code set": Case("baseline {study}", "baseline(study, db)", "wide code set"),
-    "prostate run": Case(*RUN, "prostate"),
-    "prostate score": Case(*SCORE, "prostate"),
+    "run, 4 models": Case(*RUN, "prostate, 12m"),
+    "score, best of 4": Case(*SCORE, "prostate, 12m"),
+    "run, 28 models": Case(*RUN, "prostate"),
     "score everyone": Case(
         "score {run} --cohort-id 1 --population {population}",
         "score(run_id, db, 1, population=Study.from_file(population))",
@@ -93,6 +94,7 @@ CODED, NOTES = NAMES[: NAMES.index("synth") + 1], ["note features", "notes annot
 CORE = ["features", "run", "score", "baseline", "roll-ups", "weekly grid"]
 SEARCH = ["check", "concepts", "init", "keywords"]
 BOTH = ("api", "cli")
+HOSPITAL = "The prostate study on 460,000 people", {"large": Data("prostate", 460_000)}
 
 PARTS = {
     "grid": [
@@ -127,14 +129,8 @@ PARTS = {
             [*CORE, "wide code set", *SEARCH, "note features"],
         ),
     ],
-    "hospital": [
-        Group(
-            "The prostate study on 460,000 people",
-            {"large": Data("prostate", 460_000)},
-            ["prostate run", "prostate score"],
-            ("cli",),
-        )
-    ],
+    "hospital": [Group(*HOSPITAL, ["run, 4 models", "score, best of 4"], ("cli",))],
+    "unabridged": [Group(*HOSPITAL, ["run, 28 models"], ("cli",))],
     "targets": [
         Group("First use", {"usual": None}, ["--help", "demo"], ("cli",)),
         Group(

@@ -21,7 +21,12 @@ all = [-inf, inf]
 6m = [-183, 183]
 """
 TRAINING = 'training = { models = ["lasso"], folds = 3, bootstraps = 100 }\n'
-PROSTATE = (folder("synthetic_data") / "prostate" / "study.toml").read_text()
+PROSTATE = (
+    (folder("synthetic_data") / "prostate" / "study.toml")
+    .read_text()
+    .replace("study.registry", "$cdm.cohort")
+    .replace('"summary_stage"', '"label"')
+)
 
 STUDIES = {
     "plain": COHORT + LABEL + CODES + FIVE_WINDOWS,
@@ -42,8 +47,9 @@ STUDIES = {
     "discovery": f"""{COHORT}
         label = {{ column = "label", positive = ["positive"], negative = ["negative"] }}
         windows.around = [-30, 120]
-        discovery.permutations = 99""",
-    "prostate": PROSTATE.replace("study.registry", "$cdm.cohort").replace(
-        '"summary_stage"', '"label"'
-    ),
+        discovery = {{ permutations = 99, prediction.bootstraps = 2 }}""",
+    "prostate": PROSTATE,
+    # Features and baselines in all five windows, and the four models in the paper's main one.
+    "prostate, 12m": PROSTATE.partition("[training]")[0]
+    + '[training]\nfolds = 3\nbootstraps = 200\nfeature_sets.all.windows = ["12m"]',
 }
