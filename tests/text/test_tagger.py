@@ -88,6 +88,27 @@ def test_training_is_repeatable_and_lists_no_word_without_notes():
     assert first.words == ()
 
 
+def test_a_rare_word_of_the_notes_leaves_no_trace_in_the_vectors():
+    def learned(*secret):
+        notes = [(n, s.tokens) for n, s in enumerate(annotate(40, 0))]
+        return learn_embeddings([*notes, *[(n % 4, ["No", *secret]) for n in range(50)]], 5, 8)
+
+    one, other = learned("Ada", "12345"), learned("Quill", "70001")
+    assert one.words == other.words and np.array_equal(one.vectors, other.vectors)
+
+
+def test_a_rare_name_in_the_annotations_trains_none_of_its_buckets():
+    from omopfeat.text.tagger.network import Forms
+
+    def buckets(name):
+        sentences = [*annotate(31, 0), Sentence((name, "is", "well"), ())]
+        return Tagger.train(sentences, epochs=2)._network.pieces.weight
+
+    named, other = buckets("Quillfox"), buckets("Jemby")
+    rare, common = (row[row > 0] for row in Forms(["Quillfox", "today"], {}).pieces)
+    assert torch.equal(named[rare], other[rare]) and not torch.equal(named[common], other[common])
+
+
 def test_a_damaged_or_newer_file_is_refused(tagger):
     def rewritten(**changes):
         buffer = io.BytesIO()
@@ -127,7 +148,9 @@ def test_sentences_without_entities_are_refused():
 
 
 def test_torch_is_imported_only_when_used_and_its_absence_names_the_extra(monkeypatch):
-    script = "import sys, omopfeat.text.tagger; sys.exit('torch' in sys.modules)"
+    script = (
+        "import sys, omopfeat.text.tagger; sys.exit(bool({'torch', 'sklearn'} & {*sys.modules}))"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r'pip install "\.\[torch\]"'):

@@ -3,6 +3,7 @@
 import copy
 import math
 import random
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +21,7 @@ from omopfeat.text.tagger.sentences import in_parts, measure, retokenise
 _BATCH, _RATE = 32, 0.004
 _EPOCHS, _FEWEST_STEPS = 10, 600
 _SWAPPED = 0.3  # the share of mentions that another of their type stands in for
+_FEWEST_SENTENCES = 5  # that have a run of letters, for its weights to be trained
 _Example = tuple[list[int], list[Entity]]
 
 
@@ -48,6 +50,7 @@ def train(
         network = Network(types, embeddings.words, embeddings.vectors.shape[1])
         network.vectors.weight.data[1:] = torch.from_numpy(embeddings.vectors)
         forms, average = Forms(distinct, network.words), copy.deepcopy(network).eval()
+        _freeze_rare_pieces(network, forms, examples)
         optimiser = torch.optim.Adam(network.parameters(), _RATE, fused=True)
         best = -1.0
         for epoch in range(epochs):
@@ -71,6 +74,17 @@ def train(
             if f1 >= best:
                 best, weights = f1, nn.utils.parameters_to_vector(average.parameters()).detach()
     return weights.numpy()
+
+
+def _freeze_rare_pieces(network: Network, forms: Forms, examples: list[_Example]) -> None:
+    """Otherwise the buckets that have left their seeded start would confirm a guessed name."""
+    pieces = forms.pieces.tolist()
+    distinct = {tuple(row) for row, _ in examples}
+    seen = Counter(b for row in distinct for b in {b for form in row for b in pieces[form]})
+    common = torch.tensor(
+        [[seen[b] >= _FEWEST_SENTENCES] for b in range(len(network.pieces.weight))]
+    )
+    network.pieces.weight.register_hook(common.mul)  # type: ignore[no-untyped-call]
 
 
 def _swap_mentions(
