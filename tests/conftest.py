@@ -65,7 +65,9 @@ def spark():
     from tests.spark.server import Server, small_server
 
     with small_server() as url:
-        yield Server(url)
+        server = Server(url)
+        yield server
+        server.session.stop()  # left to the interpreter's exit, this can wait for ever
 
 
 @pytest.fixture(scope="session")

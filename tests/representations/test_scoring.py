@@ -67,7 +67,7 @@ def test_some_features_of_some_people_get_their_training_values(site, engine, se
         np.testing.assert_array_equal(from_cells(site, study, trained.rows.iloc[1:4], columns), X)
 
 
-def test_a_cluster_builds_the_same_matrix(spark, kept):
+def test_spark_builds_the_same_matrix(spark, kept):
     settings = {"normalise": "follow_up", "ancestor_depth": 1}
     test_some_features_of_some_people_get_their_training_values(
         kept("spark", write), "spark", settings, ["concept", "ancestor", "icd_code", "grid"]

@@ -38,8 +38,9 @@ def add_condition(spark, concept, source="plain"):
     spark.session.sql(insert, [str(concept), source])
 
 
-def test_a_notebooks_session_gives_the_same_answers_whatever_its_settings(site):
+def test_a_notebooks_session_gives_the_same_answers_whatever_its_settings(site, request):
     notebook = SparkSession(site.url)
+    request.addfinalizer(notebook.stop)
     odd = {"spark.sql.ansi.enabled": "false", "spark.sql.parser.escapedStringLiterals": "true"}
     for name, value in odd.items():
         notebook.conf.set(name, value)
