@@ -199,7 +199,10 @@ def test_pca_that_would_not_fit_in_memory_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["rf", "gbm", "xgb"])
-def test_ctrl_c_stops_training_and_leaves_no_thread(method, monkeypatch):
+def test_ctrl_c_stops_training_and_leaves_no_thread(method, monkeypatch, request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     trees, once = [], threading.Lock()
 
     def after_a_tree(check_stop=workers.check_stop):
