@@ -1,19 +1,22 @@
 """Time `build_features` against one GROUP BY for each domain and window, on both engines.
 
-    python -m benchmarks.features [--persons 100000] [--duckdb FILE] [--postgres URL] [--only TEXT]
+    python -m benchmarks.features [--engine NAME] [--duckdb FILE] [--postgres URL] [--only CASE...]
 
-Databases that are not given are made from the `warehouse` scenario. Both sides must give equal
-matrices before a time counts. The case without indexes drops them and builds them again.
+The data is the `warehouse` scenario. DuckDB's file is kept in --data for later runs. A PostgreSQL
+database that is given is filled once, if it has no CDM; without one, a throw-away server is. Both
+sides must give equal matrices before a time counts. The case without indexes drops them and builds
+them again.
 """
 
 import argparse
-import tempfile
 import time
 from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
 
 import psycopg
 
 import omopfeat
+from benchmarks.data import Data
 from benchmarks.per_window import per_window_matrices
 from omopfeat.cdm.domains import LEVELS
 from omopfeat.synthetic.files import find_scenario
@@ -95,31 +98,36 @@ def main():
     parser.add_argument("--engine", choices=["duckdb", "postgres"])
     parser.add_argument("--duckdb")
     parser.add_argument("--postgres")
-    parser.add_argument("--only", default="", help="Run the cases whose names end with this.")
+    parser.add_argument("--data", type=Path, default=Path("build/benchmarks"))
+    parser.add_argument("--only", nargs="+", choices=cases(1), default=cases(1), metavar="CASE")
     options = parser.parse_args()
     print("| Engine | Case | Entries | Baseline, s | omopfeat, s | Ratio |\n" + "|---" * 6 + "|")
     for engine in [options.engine] if options.engine else ["duckdb", "postgres"]:
         with ExitStack() as stack:
-            db = getattr(options, engine) or new_warehouse(stack, engine, options.persons)
+            db = duckdb_file(options) if engine == "duckdb" else postgres_url(stack, options)
             for name, changes in cases(options.persons).items():
                 bare = name.endswith("no indexes")
-                if name.endswith(options.only) and not (bare and engine == "duckdb"):
+                if name in options.only and not (bare and engine == "duckdb"):
                     with without_indexes(db) if bare else nullcontext():
                         row = compare(db, omopfeat.Study.from_dict(STUDY | changes))
                     print(f"| {engine} | {name} | {row} |", flush=True)
 
 
-def new_warehouse(stack, engine, persons):
-    if engine == "duckdb":
-        db = f"{stack.enter_context(tempfile.TemporaryDirectory())}/warehouse.duckdb"
-    else:
-        server = servers.postgres_server(shared_buffers="4GB", max_wal_size="8GB")
-        db = f"{stack.enter_context(server)}/postgres"
-    omopfeat.synth("warehouse", omopfeat.connect(db), persons=persons)
-    if engine == "postgres":
-        with psycopg.connect(db, autocommit=True) as connection:
+def duckdb_file(options):
+    if options.duckdb:
+        return options.duckdb
+    options.data.mkdir(parents=True, exist_ok=True)
+    return str(Data("warehouse", options.persons).database(options.data))
+
+
+def postgres_url(stack, options):
+    server = servers.postgres_server(shared_buffers="4GB", max_wal_size="8GB")
+    url = options.postgres or f"{stack.enter_context(server)}/postgres"
+    with psycopg.connect(url, autocommit=True) as connection:
+        if connection.execute("SELECT to_regclass('cdm.person')").fetchone() == (None,):
+            omopfeat.synth("warehouse", omopfeat.connect(url), persons=options.persons)
             connection.execute("VACUUM")
-    return db
+    return url
 
 
 if __name__ == "__main__":

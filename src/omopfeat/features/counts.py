@@ -31,7 +31,7 @@ from omopfeat.study.windows import Spans, Window
 from omopfeat.warehouse import Lookup, Query, concurrently
 from omopfeat.warehouse.limits import limited
 
-CHUNK_ENTRIES = 5_000
+CHUNK_ENTRIES = 10_000
 """Enough to outweigh the cost of a query, and few enough to keep its hash table in cache."""
 SMALLEST_CHUNK = 500
 SCANNING_CHUNK_ENTRIES = 100_000
