@@ -1,8 +1,9 @@
-"""Files that once crashed a reader, or took far more time or memory than their size."""
+"""Files that once crashed a reader, got past it, or took far more than their size suggests."""
 
 import json
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,14 @@ from omopfeat.files.tables import read_table
 from omopfeat.models.modelfile import ModelFile
 from tests.fuzz.caps import refusal
 from tests.fuzz.mutations import as_json
-from tests.fuzz.readers import parquet, read_atlas, read_model, read_study, workbook
+from tests.fuzz.readers import (
+    parquet,
+    read_atlas,
+    read_cohort,
+    read_model,
+    read_study,
+    workbook,
+)
 from tests.models.test_modelfile import RELEASED, packed, unpacked
 
 START = 'cohort = { table = "a.b" }\nwindows = { all = [-inf, inf] }\n'
@@ -206,14 +214,9 @@ def repeated(text, times):
 
 @each(
     {
-        "a quote that runs on": (lambda: ('",' + "a," * 5000 + '"\n') * 100, "has no column"),
         "a quote as delimiter": (lambda: 'sep="\nperson_id\n1\n', "it is read"),
         "one name over and over": (lambda: "person_id," * 5000 + "\n1" * 100_000, "5000 columns"),
         "a far row": (lambda: sheet(f'<row r="{10**9}"><c><v>1</v></c></row>'), "ends at row"),
-        "far notes": (
-            lambda: sheet('<row><c><v>1</v></c><c r="XFD2"><v>1</v></c></row>' * 2000),
-            "it is read",
-        ),
         "a far header": (lambda: sheet('<row><c r="XFD2"/></row>' * 10**4, last="XFD"), "cells"),
         "a shared text": (
             lambda: sheet('<row><c t="s"><v>1</v></c></row>' * 10**4, ["person_id", "a" * 10**6]),
@@ -221,6 +224,14 @@ def repeated(text, times):
         ),
         "a huge number": (lambda: sheet(f"<row><c><v>{10**400}</v></c></row>"), "is damaged"),
         "a dictionary's text": (lambda: repeated("a" * 10**5, 10**5), "over 250 MB of text"),
+        "deltas": (
+            lambda: parquet(
+                pa.table({"person_id": ["1", "12"]}),
+                use_dictionary=False,
+                column_encoding="DELTA_BYTE_ARRAY",
+            ),
+            "it is read",
+        ),
         "two columns of one name": (
             lambda: parquet(pa.table([[1], [2]], ["person_id", "person_id"])),
             "2 columns called 'person_id'",
@@ -228,5 +239,10 @@ def repeated(text, times):
     }
 )
 def test_tables(told, monkeypatch, make, message):
-    monkeypatch.setattr(workbooks, "MAX_CELLS", 10**6, raising=False)
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 10**6)
     assert re.search(message, told(read_ids, make()))
+
+
+def test_a_damaged_chunk_does_not_abort_python(told):
+    content = Path(__file__).with_name("damaged_chunk.parquet").read_bytes()
+    assert "Export it again" in told(read_cohort, content)

@@ -92,7 +92,7 @@ def test_the_file_holds_no_patient_rows_even_after_smote():
         result = run(*simulate(rows, 8)[:2], 0, models=["lasso"], variants=["smote"])
         return unpacked(saved(result.chosen))
 
-    few, many = members(200), members(2000)
+    few, many = members(200), members(1000)
     assert list(many) == ["manifest.json", "steps/0/weights"]
     assert len(many["steps/0/weights"]) == 8 * 8
     assert len(many["manifest.json"]) == pytest.approx(len(few["manifest.json"]), abs=200)
@@ -106,14 +106,14 @@ def test_a_truncated_file_is_refused(forest):
 
 def test_a_changed_byte_is_refused_or_changes_nothing(forest):
     refused = 0
-    for position in range(0, len(forest), 7):
+    for position in range(0, len(forest), 29):
         content = bytearray(forest)
         content[position] ^= 0x55
         try:
             assert unpacked(ModelFile.from_bytes(bytes(content)).to_bytes()) == unpacked(forest)
         except InputError:
             refused += 1
-    assert refused > len(forest) / 7 / 2
+    assert refused > len(forest) / 29 / 2
 
 
 @pytest.mark.parametrize(

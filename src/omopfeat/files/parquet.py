@@ -36,7 +36,6 @@ def read_parquet(data: bytes, path: Path, required: grid.Required) -> grid.Grid:
             values = _column(data, file, position, source)
             if len(values) != rows:
                 raise ValueError(f"it has {len(values):,} of the file's {rows:,} rows")
-            values.validate(full=True)  # the reader does not check that text is UTF-8
             return grid.clean(_text(values))
         except _DAMAGE as error:
             raise InputError(
@@ -48,30 +47,37 @@ def read_parquet(data: bytes, path: Path, required: grid.Required) -> grid.Grid:
 
 
 def _column(data: bytes, file: Any, position: int, source: str) -> pa.Array:
-    """One column, measured before it is unpacked and before its values are repeated."""
+    """One column, measured as it is read. Asking Arrow for a damaged chunk's size aborts Python."""
     import pyarrow.parquet as pq
 
     field = file.schema_arrow.field(position)
     if pa.types.is_nested(field.type):
         raise ValueError(f"its type is {field.type}")
-    # Columns of one name are read together.
-    leaves = [n for n in range(len(file.schema)) if file.schema.column(n).path == field.name]
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    chunks = [group.column(n) for group in groups for n in leaves]
-    widths = sum(max(file.schema.column(n).length, 0) for n in leaves)
-    sizes = sum(chunk.total_uncompressed_size for chunk in chunks)
-    if max(sizes, widths * file.metadata.num_rows) > grid.MAX_BYTES:
+    width = sum(max(leaf.length, 0) for leaf in file.schema if leaf.path == field.name)
+    if width * file.metadata.num_rows > grid.MAX_BYTES:
         raise grid.too_much_text(source)
-    if any("DICTIONARY" in encoding for chunk in chunks for encoding in chunk.encodings):
-        file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=[field.name])
-    table = file.read([field.name])
-    column = table.column(file.schema_arrow.names[:position].count(field.name))
-    if pa.types.is_dictionary(column.type):
-        lengths = (pc.binary_length(part.dictionary).take(part.indices) for part in column.chunks)
-        if sum(pc.sum(each).as_py() or 0 for each in lengths) > grid.MAX_BYTES:
-            raise grid.too_much_text(source)
-        column = column.cast(column.type.value_type)
-    return column.combine_chunks()
+    copy = file.schema_arrow.names[:position].count(field.name)  # namesakes are read together
+
+    def read(file: Any, rows: int) -> pa.Array:
+        parts, size = [], 0
+        for batch in file.iter_batches(rows, columns=[field.name]):
+            part = batch.column(copy)
+            part.validate(full=True)  # the reader does not check that text is UTF-8
+            is_coded = pa.types.is_dictionary(part.type)
+            if (size := size + (_decoded_size(part) if is_coded else part.nbytes)) > grid.MAX_BYTES:
+                raise grid.too_much_text(source)
+            parts.append(part.dictionary_decode() if is_coded else part)
+        return pa.concat_arrays(parts or [pa.array([], pa.string())])
+
+    try:
+        # As a dictionary, a long text is not repeated for each row before it is measured.
+        return read(pq.ParquetFile(pa.BufferReader(data), read_dictionary=[field.name]), 2**20)
+    except OSError:  # Arrow makes no dictionary of delta-encoded text
+        return read(file, 1000)
+
+
+def _decoded_size(values: pa.DictionaryArray) -> int:
+    return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
 
 
 def _text(values: pa.Array) -> pa.Array:
