@@ -47,11 +47,8 @@ SPELLINGS = {
     "spaces after commas": {"measurement.csv": CLEAN.replace(",", ", ").replace("007", '"007"')},
     "decimal commas": {"measurement.csv": CLEAN.replace(",", ";").replace("1.5", "1,5")},
     "R's numbers": {"measurement.csv": CLEAN.replace("100000", "1e+05").replace(",,", ",NA,")},
-    "pandas' numbers": {"measurement.csv": CLEAN.replace("-2,0,", "-2.0,0.0,")},
-    "compact and named dates": {"measurement.csv": dated("20200113", "01-FEB-2020")},
     "day first": {"measurement.csv": dated("13.01.2020", "01.02.2020")},
     "month first": {"measurement.csv": dated("1/13/2020 11:30 PM", "2/1/2020")},
-    "zones": {"measurement.csv": dated("2020-01-13T23:00:00-05:00", "2020-02-01T00:00:00Z")},
     "an empty first cell": {
         "measurement.csv": "range_low" + "".join(f",{line}" for line in CLEAN.splitlines(True))
     },

@@ -60,7 +60,8 @@ def events(db):
     return {(*row[:3], row[4] if row[3] >= 2_000_000_000 else row[3]) for row in rows}
 
 
-def test_without_a_vocabulary_every_code_is_a_named_concept(tmp_path, db):
+def test_without_a_vocabulary_every_code_is_a_named_concept(tmp_path, new_db):
+    db = new_db("duckdb")
     report = load(write(tmp_path, {f"csv/{k}": text for k, text in EXPORT.items()}), connect(db))
     assert events(db) == {
         ("condition", "E11.2", "ICD10CM", "Diabetes with kidney disease"),
@@ -95,7 +96,8 @@ def test_without_a_vocabulary_every_code_is_a_named_concept(tmp_path, db):
     assert_adds_up(report, db)
 
 
-def test_codes_follow_maps_to_into_their_domains(tmp_path, db):
+def test_codes_follow_maps_to_into_their_domains(tmp_path, new_db):
+    db = new_db("postgres")
     vocab = write(tmp_path / "vocab", VOCABULARY)
     report = load(write(tmp_path / "export", EXPORT), connect(db), vocab=vocab)
     assert events(db) == {

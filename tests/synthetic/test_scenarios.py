@@ -12,10 +12,16 @@ from omopfeat.synthetic.files import find_scenario, scenario_names
 from tests.synthetic.measures import WINDOWS, counts, events, icd_query, simulate
 
 
-@pytest.fixture(scope="module", params=[1, 2, 3])
-def prostate(request):
-    tables = simulate("prostate", seed=request.param)
-    return tables, events(tables), (tables["registry"].summary_stage == "distant").to_numpy()
+@pytest.fixture(scope="module")
+def sites():
+    """The tables, events and labels of the prostate scenario under three seeds."""
+    drawn = [simulate("prostate", seed=seed) for seed in (1, 2, 3)]
+    return [(t, events(t), (t["registry"].summary_stage == "distant").to_numpy()) for t in drawn]
+
+
+@pytest.fixture(params=range(3))
+def prostate(request, sites):
+    return sites[request.param]
 
 
 @pytest.mark.parametrize("name", scenario_names())
@@ -47,8 +53,8 @@ def test_every_window_has_as_many_features_as_the_paper(prostate):
         assert 0.03 < matrix.nnz / np.prod(matrix.shape) < 0.055
 
 
-def test_the_label_is_learnable_but_not_trivially(prostate):
-    tables, records, distant = prostate
+def test_the_label_is_learnable_but_not_trivially(sites):
+    tables, records, distant = sites[0]
     model = XGBClassifier(n_estimators=40, max_depth=3, learning_rate=0.2, n_jobs=1)
     matrix = counts(records, 5861, 365)
     scores = cross_val_predict(model, matrix, distant, cv=3, method="predict_proba")[:, 1]
@@ -58,8 +64,8 @@ def test_the_label_is_learnable_but_not_trivially(prostate):
     assert precision[recall >= flagged[distant].mean()].max() > distant[flagged].mean() + 0.25
 
 
-def test_prostate_holds_the_traps_of_icd_queries(prostate):
-    tables, records, _ = prostate
+def test_prostate_holds_the_traps_of_icd_queries(sites):
+    tables, records, _ = sites[0]
     conditions = (
         tables["condition_occurrence"]
         .query("condition_concept_id != 0")

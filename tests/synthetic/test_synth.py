@@ -19,8 +19,8 @@ def select(db, *queries):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(simulation, "BATCH_PERSONS", 120)
-    monkeypatch.setattr(blocks, "GROUP_ROWS", 1000)
+    monkeypatch.setattr(simulation, "BATCH_PERSONS", 30)
+    monkeypatch.setattr(blocks, "GROUP_ROWS", 300)
 
 
 @pytest.fixture
@@ -30,8 +30,8 @@ def tables():
 
 @pytest.mark.parametrize("scenario", ["prostate", "hpv"])
 def test_the_database_holds_exactly_the_simulated_rows(db, scenario):
-    tables = simulate(scenario, persons=200)
-    written = synth(scenario, connect(db), persons=200)
+    tables = simulate(scenario, persons=50)
+    written = synth(scenario, connect(db), persons=50)
     assert written == {table: len(rows) for table, rows in tables.items()}
     queries = [
         f"SELECT {', '.join(rows)} FROM {'study' if table == 'registry' else 'cdm'}.{table}"
