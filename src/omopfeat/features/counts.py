@@ -33,7 +33,9 @@ from omopfeat.warehouse.limits import limited
 
 CHUNK_ENTRIES = 10_000
 """Enough to outweigh the cost of a query, and few enough to keep its hash table in cache."""
-SMALLEST_CHUNK = 500
+SMALLEST_CHUNK = CHUNK_ENTRIES
+SMALLEST_INDEXED_CHUNK = 500
+"""Only an index makes it worth splitting a small cohort among the workers."""
 SCANNING_CHUNK_ENTRIES = 100_000
 """Where each chunk costs a scan of a whole table, only memory limits its size."""
 LEVEL_NAMES = {flags[0]: name for name, flags in LEVELS.items()}
@@ -217,10 +219,13 @@ def _matrices(
 
 
 def chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tuple[int, int]]:
-    rounds = entries / CHUNK_ENTRIES / cdm.session.workers
+    workers, smallest = cdm.session.workers, SMALLEST_CHUNK
+    if any(_has_index(cdm, domain) for domain in domains):
+        smallest = min(smallest, SMALLEST_INDEXED_CHUNK)
+    rounds = entries / CHUNK_ENTRIES / workers
     if rounds > 1 and Lookup.SCAN in map(cdm.lookup, domains):
-        rounds = entries / SCANNING_CHUNK_ENTRIES / cdm.session.workers
-    chunks = min(math.ceil(rounds) * cdm.session.workers, math.ceil(entries / SMALLEST_CHUNK))
+        rounds = entries / SCANNING_CHUNK_ENTRIES / workers
+    chunks = min(math.ceil(rounds) * workers, math.ceil(entries / smallest))
     return list(pairwise(entries * part // chunks for part in range(chunks + 1)))
 
 
