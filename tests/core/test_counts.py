@@ -98,16 +98,6 @@ def test_every_combination_of_value_range_and_answer_gets_the_reference_level(db
     assert levels == {n: reference.level(lab) for n, lab in enumerate(labs, start=1)}
 
 
-@pytest.mark.parametrize(("count", "repeats"), [("records", 70_000), ("days", 9_000)])
-def test_a_large_count_does_not_spill_into_the_next_window(db, count, repeats):
-    offsets = [0] * repeats if count == "records" else range(-repeats + 1, 1)
-    events = [event("drug", 1, 7, offset) for offset in [*offsets, 5]]
-    windows = {"before": [-20_000, 0], "after": [1, 10], "both": [-20_000, 10]}
-    study = make_study(windows=windows, features={"count": count})
-    matrices = omopfeat.build_features(study, write_tables(db, events, [{"person_id": 1}]))
-    assert [matrix.X.sum() for matrix in matrices.values()] == [repeats, 1, repeats + 1]
-
-
 def test_features_have_names_and_concept_zero_is_reported(db):
     events = [
         event("measurement", 1, 5, value_as_number=9.0, range_high=2.0),

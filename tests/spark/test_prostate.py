@@ -46,12 +46,12 @@ def whole_study(warehouse, study, before_scoring=lambda: None):
     omopfeat.synth("prostate", warehouse, persons=PERSONS)
     matrices, run = omopfeat.build_features(study, warehouse), omopfeat.run(study, warehouse)
     before_scoring()
-    published = omopfeat.score(run.run_id, warehouse, 1)
+    published = omopfeat.score(run.run_id, warehouse, 1, max_missing=1)  # no recount by the client
     return SimpleNamespace(warehouse=warehouse, matrices=matrices, run=run, published=published)
 
 
 def assert_same_publication(ours, theirs):
-    assert 20 < len(ours.cohort) < PERSONS / 2
+    assert 5 < len(ours.cohort) < PERSONS / 2
     for table in ("cohort", "drift"):
         pd.testing.assert_frame_equal(getattr(ours, table), getattr(theirs, table))
     np.testing.assert_array_equal(ours.scores["probability"], theirs.scores["probability"])

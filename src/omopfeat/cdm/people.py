@@ -9,7 +9,8 @@ from omopfeat.cdm.reader import Cdm
 
 
 def given_people(people: ArrayLike) -> dict[str, pa.Table]:
-    return {"people": pa.table({"person_id": np.unique(np.asarray(people, np.int64))})}
+    # Several times as fast as np.unique.
+    return {"people": pa.table({"person_id": pd.unique(np.sort(np.asarray(people, np.int64)))})}
 
 
 def given_entries(rows: pd.DataFrame) -> dict[str, pa.Table]:
@@ -24,9 +25,10 @@ def given_entries(rows: pd.DataFrame) -> dict[str, pa.Table]:
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
     """A query's rows, with ids that stay integers beside nulls and dates as `datetime64[s]`."""
-    frame = table.to_pandas(date_as_object=False, types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    dates = [field.name for field in table.schema if pa.types.is_date(field.type)]
-    return frame.astype(dict.fromkeys(dates, "datetime64[s]"))
+    types = [
+        f.with_type(pa.timestamp("s")) if pa.types.is_date(f.type) else f for f in table.schema
+    ]
+    return table.cast(pa.schema(types)).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
 
 def demographics(cdm: Cdm, rows: pd.DataFrame) -> pd.DataFrame:
