@@ -55,10 +55,12 @@ def _listed(cdm: Cdm, study: Study) -> Entries:
     rows = entries.rows.rename(columns={"person": "person_id"}).astype({"person_id": "int64"})
     if label and label.column:
         rows = rows.assign(label=_classes(rows["label"], label)).sort_values([*KEY, "label"])
-        _refuse_conflicts(rows)
     else:
         rows = rows[KEY].sort_values(KEY)
-    return entries.having(rows).without(rows.duplicated(KEY), "A repeat of another entry")
+    is_repeat = rows.duplicated(KEY)
+    if "label" in rows and is_repeat.any():
+        _refuse_conflicts(rows)
+    return entries.having(rows).without(is_repeat, "A repeat of another entry")
 
 
 def _by_record_number(cdm: Cdm, entries: Entries) -> Entries:
@@ -77,14 +79,15 @@ def _by_record_number(cdm: Cdm, entries: Entries) -> Entries:
 
 
 def _classes(values: pd.Series, label: Label) -> pd.Series:
-    classes = {value: label.values.get(label_text(value)) for value in values.dropna().unique()}
-    if classes and all(case is None for case in classes.values()):
+    place, distinct = values.factorize()
+    classes = [label.values.get(label_text(value)) for value in distinct]
+    if classes and all(case is None for case in classes):
         seen = ", ".join(map(repr, values.value_counts().index[:5]))
         raise InputError(
             f"No value of the column {label.column} is positive or negative; its commonest are "
             f"{seen}. List the values under [label], as positive = [...] and negative = [...]."
         )
-    return values.map(classes).astype("boolean")
+    return pd.Series(pd.array(classes, "boolean").take(place, allow_fill=True), values.index)
 
 
 def _refuse_conflicts(rows: pd.DataFrame) -> None:

@@ -23,6 +23,8 @@ class Listing:
 
     relation: Sql
     columns: list[str]
+    dates: list[Sql]
+    """The columns that have the type DATE."""
     setting: str
 
     @classmethod
@@ -33,9 +35,9 @@ class Listing:
         else:
             # The line breaks keep a closing comment from swallowing the bracket.
             relation = Sql(f"(\n{str(cohort.sql).strip().rstrip(';')}\n)")
-        return cls(
-            relation, cdm.fetch("cohorts/columns.sql", source=relation).column_names, setting
-        )
+        schema = cdm.fetch("cohorts/columns.sql", source=relation).schema
+        dates = [identifier(field.name) for field in schema if pa.types.is_date(field.type)]
+        return cls(relation, schema.names, dates, setting)
 
     def column(self, names: list[str]) -> Sql:
         """The first of these columns that there is, in any case."""
@@ -62,6 +64,7 @@ class Listing:
             "source": self.relation,
             "person": self.column(cohort.person_columns),
             "date": self.column(cohort.date_columns),
+            "is_date": self.column(cohort.date_columns) in self.dates,
             "definition": definition,
             "definition_id": cohort.cohort_definition_id,
         }
