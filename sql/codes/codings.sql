@@ -7,13 +7,13 @@ WITH codings AS (
         COUNT(*) AS records
     FROM {{ m.coded_events(cdm, domain) }} AS t
     WHERE t.event_date IS NOT NULL AND (
-        t.concept_id IN ({{ concept_ids }})
-        OR t.source_concept_id IN ({{ concept_ids }})
+        {{ db.one_of('t.concept_id' | safe, concept_ids) }}
+        OR {{ db.one_of('t.source_concept_id' | safe, concept_ids) }}
 {% if categories %}
-        OR UPPER(SUBSTR(LTRIM(t.source_value), 1, 3)) IN ({{ categories }})
+        OR {{ db.one_of('UPPER(SUBSTR(LTRIM(t.source_value), 1, 3))' | safe, categories) }}
 {% endif %}
 {% if source_values %}
-        OR UPPER(TRIM(t.source_value)) IN ({{ source_values }})
+        OR {{ db.one_of('UPPER(TRIM(t.source_value))' | safe, source_values) }}
 {% endif %}
     )
 {% if of_people %}

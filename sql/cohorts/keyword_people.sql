@@ -4,9 +4,10 @@ SELECT t.concept_id, COUNT(DISTINCT t.person_id) AS people
 FROM (
 {% for domain in cdm.domains() %}
 {% for column in ('concept_id', 'source_concept_id') %}
-    SELECT t.{{ column | identifier }} AS concept_id, t.person_id
+{% set concept %}t.{{ column | identifier }}{% endset %}
+    SELECT {{ concept }} AS concept_id, t.person_id
     FROM {{ cdm.events(domain, 'source_concept_id') }} AS t
-    WHERE t.{{ column | identifier }} IN ({{ concept_ids }})
+    WHERE {{ db.one_of(concept, concept_ids) }}
     UNION ALL
 {% endfor %}
 {% endfor %}

@@ -43,7 +43,7 @@ FROM (
         AND NOT {{ m.is_matched(excluded) }}
 {% endif %}
 {% if only is not none %}
-        AND t.concept_id IN ({{ only }})
+        AND {{ db.one_of('t.concept_id' | safe, only) }}
 {% endif %}
 {% endfor %}
 {% if by_day %}

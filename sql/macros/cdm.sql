@@ -99,8 +99,11 @@ concat_ws('|', COALESCE(t.concept_id, 0), COALESCE(t.source_concept_id, 0),
 
 {# Whether the event t is one of the matched ones. Its concept spares most rows the text. #}
 {% macro is_matched(matched) -%}
-COALESCE(CASE WHEN COALESCE(t.concept_id, 0) IN ({{ matched.concept_ids }})
-    THEN {{ coding(matched.changeover) }} END IN ({{ matched.codings }}), FALSE)
+{% set candidate -%}
+CASE WHEN {{ db.one_of('COALESCE(t.concept_id, 0)' | safe, matched.concept_ids) }}
+    THEN {{ coding(matched.changeover) }} END
+{%- endset %}
+COALESCE({{ db.one_of(candidate, matched.codings) }}, FALSE)
 {%- endmacro %}
 
 {# The person and date of each event of a code set, from every table that has one. #}

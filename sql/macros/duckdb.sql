@@ -37,6 +37,19 @@ unnest(generate_series({{ first }}, {{ last }}))
 {% set by_span = plain.by_span %}
 {% set per_entry = plain.per_entry %}
 
+{# A long list goes as one text. DuckDB is slow to bind each literal, and within a CASE it would
+   compare every row with every one of them. #}
+{% macro one_of(value, items) -%}
+{% set is_text = items | first is string %}
+{% set separator = '\n' if is_text else ',' %}
+{% if items | length <= 20 or separator in items | join -%}
+{{ plain.one_of(value, items) }}
+{%- else -%}
+{{ value }} IN (SELECT CAST(unnest(string_split({{ items | join(separator) }}, {{ separator }}))
+    AS {{ TEXT if is_text else 'BIGINT' | safe }}))
+{%- endif %}
+{%- endmacro %}
+
 {# The rest is for engines that hold a results schema. #}
 
 {# The file's own lock already keeps other writers out. #}

@@ -1,5 +1,10 @@
 {# Standard SQL for the macros that an engine has no faster way to write. #}
 
+{# Whether a value is among some ids, or some texts. There may be any number of them. #}
+{% macro one_of(value, items) -%}
+{{ value }} IN ({{ items }})
+{%- endmacro %}
+
 {# One of the choices: the first for a value below every edge, the next from the first edge on. #}
 {% macro by_span(value, edges, choices) -%}
 CASE{% for edge in edges %} WHEN {{ value }} < {{ edge }} THEN {{ choices[loop.index0] }}{% endfor %} ELSE {{ choices[-1] }} END

@@ -34,6 +34,9 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 generate_series({{ first }}, {{ last }})
 {%- endmacro %}
 
+{% import 'macros/plain.sql' as plain %}
+{% set one_of = plain.one_of %}
+
 {# One of the choices: the first for a value below every edge, the next from the first edge on.
    The planner builds an array with the choice for every whole number between the edges, which is
    quicker than any search. #}

@@ -37,5 +37,6 @@ explode(sequence({{ first }}, {{ last }}, 1))
 {%- endmacro %}
 
 {% import 'macros/plain.sql' as plain %}
+{% set one_of = plain.one_of %}
 {% set by_span = plain.by_span %}
 {% set per_entry = plain.per_entry %}
