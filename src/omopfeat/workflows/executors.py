@@ -19,6 +19,7 @@ from omopfeat.study import Study
 from omopfeat.warehouse import Cluster, Query
 from omopfeat.workflows.batches import in_batches
 
+VERSION = version("omopfeat")
 FEWEST_ENTRIES = 50_000
 """Fewer are scored sooner by the client than Python starts on the executors."""
 JOB_ENTRIES = 1_000_000
@@ -38,7 +39,7 @@ def can_score(cdm: Cdm, study: Study, entries: int) -> bool:
         message = (
             "The counts were fetched and scored on this machine, because the executors "
             f"{fault}. To score there, give them Python {platform.python_version()} and "
-            f"omopfeat {version('omopfeat')}."
+            f"omopfeat {VERSION}."
         )
         cdm.note(Finding("warning", "model", message))
     return not fault
@@ -74,4 +75,4 @@ def _fault(cluster: Cluster) -> str | None:
         found = cluster.on_executors([query], "batch", work, result)["version"][0].as_py()
     except OmopfeatError:
         return "cannot run omopfeat"
-    return None if found == version("omopfeat") else f"have omopfeat {found}"
+    return None if found == VERSION else f"have omopfeat {found}"
