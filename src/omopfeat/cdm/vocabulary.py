@@ -86,19 +86,19 @@ def by_code(cdm: Cdm, codes: Sequence[tuple[str, str]]) -> dict[int, str]:
 
 def describe(cdm: Cdm, concept_ids: Iterable[int]) -> pd.DataFrame:
     """`name`, `vocabulary_id` and `concept_code`, indexed by those concepts that are known."""
-    rows = _described(cdm, concept_ids, ["vocabulary_id", "concept_code"]).to_pandas()
+    rows = _described(cdm, concept_ids).to_pandas()
     return rows.astype({"concept_id": "int64"}).set_index("concept_id")
 
 
 def names(cdm: Cdm, concept_ids: NDArray[np.int64]) -> pa.ChunkedArray:
     """Each concept's name, or null if it is unknown."""
-    rows = _described(cdm, concept_ids, [])
+    rows = _described(cdm, concept_ids)
     return rows["name"].cast(pa.string()).take(pc.index_in(concept_ids, rows["concept_id"]))
 
 
-def _described(cdm: Cdm, concept_ids: Iterable[int], columns: list[str]) -> pa.Table:
+def _described(cdm: Cdm, concept_ids: Iterable[int]) -> pa.Table:
     given = {"concepts": pa.table({"concept_id": pa.array(concept_ids, pa.int64())})}
-    return cdm.fetch("features/concept_names.sql", given, columns=columns)
+    return cdm.fetch("features/concept_names.sql", given)
 
 
 def domains_of(cdm: Cdm, concept_ids: Iterable[int]) -> set[str]:
