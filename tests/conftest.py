@@ -50,6 +50,16 @@ def public_data():
     return folder
 
 
+@pytest.fixture(scope="module")
+def one_thread():
+    """PyTorch is quickest on one thread for networks as small as the tests'."""
+    torch = pytest.importorskip("torch")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """The URL of a real server, without a database name."""

@@ -6,10 +6,11 @@ from .results.schema import migrate as migrate
 from .study import Study as Study
 from .warehouse import Warehouse as Warehouse
 from .warehouse import connect as connect
-from .workflows.anchors import suggest_anchors as suggest_anchors
+from .workflows.anchors import anchors as anchors
+from .workflows.annotate import annotate_notes as annotate_notes
 from .workflows.baseline import baseline as baseline
 from .workflows.check import check as check
-from .workflows.compare import compare_methods as compare_methods
+from .workflows.compare import compare as compare
 from .workflows.concepts import concepts as concepts
 from .workflows.demo import demo as demo
 from .workflows.discover import discover as discover
@@ -18,8 +19,6 @@ from .workflows.init import init as init
 from .workflows.keywords import keywords as keywords
 from .workflows.load import load as load
 from .workflows.matches import matches as matches
-from .workflows.notes import annotate_notes as annotate_notes
-from .workflows.notes import train_tagger as train_tagger
 from .workflows.publications import publications as publications
 from .workflows.publications import rollback as rollback
 from .workflows.report import write_report as write_report
@@ -32,4 +31,5 @@ from .workflows.score import publish_baseline as publish_baseline
 from .workflows.score import score as score
 from .workflows.sql import sql as sql
 from .workflows.synth import synth as synth
+from .workflows.train_tagger import train_tagger as train_tagger
 from .workflows.validate import validate as validate

@@ -18,11 +18,9 @@ FUNCTIONS = {
     "review import": "import_review",
     "notes annotate": "annotate_notes",
     "notes train-tagger": "train_tagger",
-    "compare": "compare_methods",
-    "anchors": "suggest_anchors",
 }
 """Any other function has its command's name."""
-ON_THE_SCREEN = {"keywords": "name", "matches": "limit", "report": "run_id", "anchors": "limit"}
+ON_THE_SCREEN = {"keywords": "name", "matches": "limit", "report": "run_id"}
 """What only the command needs."""
 
 

@@ -91,14 +91,12 @@ def test_the_model_is_measured_against_the_truth_beside_the_rule(result, truth, 
 
 
 def test_anchors_come_from_training_rows_alone(result, warehouse):
-    anchors = omopfeat.suggest_anchors(result.run_id, warehouse, top=3)
+    anchors = omopfeat.anchors(result.run_id, warehouse, limit=3)
     assert set(anchors["name"]) == {"metformin", "insulin", "Photograph of the retina"}
     gold = study().to_dict()["gold"]
     gold["label"] |= {"positive": ["healthy"], "negative": ["diabetic"]}
     flipped = omopfeat.run(study(gold=gold), warehouse)
-    pd.testing.assert_frame_equal(
-        omopfeat.suggest_anchors(flipped.run_id, warehouse, top=3), anchors
-    )
+    pd.testing.assert_frame_equal(omopfeat.anchors(flipped.run_id, warehouse, limit=3), anchors)
 
 
 def test_the_positive_unlabelled_correction_brings_probabilities_nearer_the_truth(

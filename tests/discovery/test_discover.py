@@ -118,7 +118,7 @@ MASS = "= < b > Mass < / b > found"
 def test_a_discovery_counts_people_once_and_is_stored_as_returned(db, tmp_path):
     events = [event("condition", BIG + n, CAD) for n in range(9)]
     warehouse = clinic(db, events=events)
-    study = quick(LABELLED, window="before", min_support=2, prediction={"bootstraps": 1})
+    study = quick(LABELLED, window="before", min_people=2, prediction={"bootstraps": 1})
     result = omopfeat.discover(study, warehouse, tmp_path)
     patterns = result.patterns.set_index("pattern")
     assert patterns.loc[MASS, ["cases", "controls", "passes_fwer"]].tolist() == [12, 2, True]

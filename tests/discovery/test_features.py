@@ -51,7 +51,7 @@ def test_a_model_of_patterns_scores_the_same_from_its_file(new_db, tmp_path):
     ]
     warehouse = site(new_db("duckdb"), texts)
     text = "[training]\nmodels = ['adtree']\nbootstraps = 0\n[discovery]\nannotations = ['stem']"
-    run = omopfeat.run(pattern_study(text + "\nmin_support = 2"), warehouse)
+    run = omopfeat.run(pattern_study(text + "\nmin_people = 2"), warehouse)
     assert run.metrics.query("split == 'test' and metric == 'auroc'")["value"].item() == 1
     keys = ModelFile.from_bytes(run.model_file, "model").model.columns["key"]
     assert keys.str.contains("⟨stem:mass⟩ in the").any() and not keys.str.contains("zebulon").any()

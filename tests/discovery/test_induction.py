@@ -25,7 +25,7 @@ def induced(in_cases, in_controls=("Nothing",), others=()):
     """An earlier phrase is in more of the cases, and so comes first in a choice."""
     cases = [text for at, text in enumerate(in_cases) for _ in range(12 - at)] + list(others)
     controls = [text for text in in_controls for _ in range(60 // len(in_controls))]
-    table = scan(cases + controls, np.arange(len(cases) + 60) < len(cases), min_support=5)
+    table = scan(cases + controls, np.arange(len(cases) + 60) < len(cases), min_people=5)
     return table[table["kind"] == "regex"]
 
 

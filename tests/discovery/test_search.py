@@ -46,7 +46,7 @@ def enumerate_ngrams(people, longest, tags=0):
 
 
 def searched(corpus, **settings):
-    ngrams = search_ngrams(corpus, Discovery(min_support=2, **settings))
+    ngrams = search_ngrams(corpus, Discovery(min_people=2, **settings))
     keys = map(Notation(corpus.vocabulary).key, ngrams.sequences(np.arange(len(ngrams))))
     found = dict(zip(keys, (frozenset(ngrams.X[at].indices) for at in ngrams.profile), strict=True))
     return found, {list(found)[at] for at in ngrams.longest()}
@@ -118,7 +118,7 @@ def test_too_many_combinations_are_refused(monkeypatch):
 
 def numerics(texts, **settings):
     corpus = corpus_of(texts)
-    found = search_numerics(corpus, Discovery(min_support=2, **settings))
+    found = search_numerics(corpus, Discovery(min_people=2, **settings))
     keys = map(Notation(corpus.vocabulary).key, found.sequences)
     rows = (dict(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in found.values)
     return dict(zip(keys, rows, strict=True))

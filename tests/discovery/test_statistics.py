@@ -113,7 +113,7 @@ def test_matched_people_are_shuffled_within_their_sets():
 def chance_discoveries(trials):
     """Of the trials with a shuffled outcome, how many pass each rule at the level 0.2."""
     corpus, random = corpus_of(babble(60, 4)), np.random.default_rng(5)
-    settings = Discovery(permutations=19, alpha=0.2, screen=0.3, min_support=2, max_length=4, top=1)
+    settings = Discovery(permutations=19, alpha=0.2, screen=0.3, min_people=2, max_length=4, top=1)
     passes = np.zeros(2, int)
     for trial in range(trials):
         target = Target(random.permutation(60) < 30)

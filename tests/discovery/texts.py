@@ -17,7 +17,7 @@ def corpus_of(texts, annotations=(), **annotator):
 
 def scan(texts, outcome, **settings):
     """The table of patterns, indexed by pattern. There are no permutations unless asked for."""
-    settings = Discovery(**{"permutations": 0, "min_support": 2, "top": 100_000} | settings)
+    settings = Discovery(**{"permutations": 0, "min_people": 2, "top": 100_000} | settings)
     corpus = corpus_of(texts, settings.annotations)
     return scan_notes(corpus, Target(outcome), settings).table.set_index("pattern")
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import omopfeat
-from omopfeat.cdm import profile
+from omopfeat.cdm import diagnosis, profile
 from tests.cdm import event, make_study, write_tables
 from tests.hospital.site import execute
 from tests.pages import cli
@@ -35,6 +35,15 @@ def test_the_state_of_a_database(clinic):
     advice = " ".join(map(str, checked.findings))
     for words in ("12% of condition", "fallback_ranges", "1 drug records", "2 people have no"):
         assert words in advice
+
+
+def test_a_large_unsorted_table_is_named(new_db, monkeypatch):
+    monkeypatch.setattr(diagnosis, "MANY_ROWS", 1)
+    db = new_db("duckdb")
+    warehouse = write_tables(db, [event(d, p, 7) for d in ("drug", "condition") for p in (2, 3)])
+    execute(db, "INSERT INTO cdm.drug_exposure (person_id) VALUES (1)")
+    unsorted = [str(f) for f in omopfeat.check(warehouse).findings if "not sorted" in str(f)]
+    assert ["drug_exposure" in finding for finding in unsorted] == [True]
 
 
 def test_a_studys_codes_and_cases(clinic):

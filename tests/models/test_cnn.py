@@ -31,12 +31,7 @@ PAPER = CNNSettings(preset="paper")
 QUICK = CNNSettings(hidden=16, epochs=3, learning_rate=0.01)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import omopfeat
 from omopfeat.cdm import spec
 from omopfeat.features.notes import reading
 from omopfeat.results.store import reading as results
-from omopfeat.workflows import notes as workflow
+from omopfeat.workflows import annotate as workflow
 from tests.notes.site import ASPIRIN, FEVER, concept, note, note_cells, write_notes
 from tests.pages import cli
 

@@ -37,15 +37,6 @@ def test_the_pages_examples_and_notes_as_samples(tmp_path, monkeypatch):
     assert "day of diagnosis" not in str(result.findings)
 
 
-@pytest.fixture
-def one_thread():
-    torch = pytest.importorskip("torch")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def test_a_tagger_travels_in_a_model(tmp_path, monkeypatch, one_thread):
     monkeypatch.chdir(shutil.copytree(CERVICAL, tmp_path / "cervical"))
     warehouse = omopfeat.connect("site.duckdb", results_db="results.duckdb")

@@ -2,7 +2,7 @@ import pytest
 
 import omopfeat
 from omopfeat.errors import InputError
-from omopfeat.workflows.cohort import design_findings
+from omopfeat.workflows.design_caveats import design_findings
 from tests.cdm import INDEX, day, event
 from tests.notes.site import CAD, note, note_study, write_notes
 

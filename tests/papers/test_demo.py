@@ -55,16 +55,6 @@ def demo(tmp_path, monkeypatch):
     return lambda paper, persons, *more: cli(*COMMANDS[paper], "--persons", persons, *more).stdout
 
 
-@pytest.fixture
-def torch():
-    """One thread is quickest for networks this small."""
-    torch = pytest.importorskip("torch")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def aurocs(folder):
     metrics = pd.read_csv(f"omopfeat-demo/{folder}/metrics.csv")
     metrics = metrics.query("split == 'test' and metric == 'auroc'")
@@ -96,7 +86,7 @@ def test_prostate_is_the_default_and_publishes_its_cohort_each_time(demo, monkey
     assert Path(re.search("Report: (.*)", shown)[1]).is_file()
 
 
-def test_cervical_compares_kinds_of_events_levels_rankings_lead_times_and_text(demo, torch):
+def test_cervical_compares_kinds_of_events_levels_rankings_lead_times_and_text(demo, one_thread):
     shown = demo("cervical", 1200)
     found = aurocs("cervical")
     table = found.xs("lead_1", level="window").unstack("method")
@@ -117,7 +107,7 @@ def test_cervical_compares_kinds_of_events_levels_rankings_lead_times_and_text(d
     assert shown.count("Report: ") == 3
 
 
-def test_liver_compares_lead_times_and_inputs(demo, torch):
+def test_liver_compares_lead_times_and_inputs(demo, one_thread):
     demo("liver", 900)
     found = aurocs("liver")
     assert found["cnn", "lead_7", "all"] > max(0.85, found["cnn", "lead_365", "all"])

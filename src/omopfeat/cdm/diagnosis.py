@@ -12,6 +12,7 @@ from omopfeat.cdm.reader import Cdm
 from omopfeat.findings import Finding
 
 MUCH_UNMAPPED = 0.05
+MANY_ROWS = 5_000_000
 FEW_RANGES = 0.5
 TABLES = {
     "person": ("person_id", ""),
@@ -77,6 +78,12 @@ def table_sizes(cdm: Cdm, exactly: bool) -> pd.DataFrame:
                     f"your DBA for: CREATE INDEX ON {table.name} ({table.columns[column].name}); "
                     "for a view or a column that is not an integer, index the value as BIGINT in "
                     "the table behind it.",
+                )
+            elif column == "person_id" and count > MANY_ROWS and profile.is_unsorted(cdm, name):
+                _warn(
+                    cdm,
+                    f"{table} is not sorted by person_id, so every batch of people reads all of "
+                    "it. `omopfeat load` sorts a table as it loads it.",
                 )
         if cost and rows[-1][3] in ("missing", "empty"):
             fix = "Name its schema with --vocab-schema, or load it with `load --vocab`."

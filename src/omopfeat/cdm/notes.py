@@ -11,6 +11,7 @@ from omopfeat.cdm.domains import Domain
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
+from omopfeat.progress import step
 from omopfeat.study.section import suggest
 from omopfeat.study.windows import Spans, Window
 from omopfeat.warehouse import Sql
@@ -86,10 +87,17 @@ def list_notes(
         types=resolve_types(cdm, types),
         sized=sized,
     )
-    return in_order(listed, ["person_id", "note_id", "entry"])
+    return _in_order(listed, ["person_id", "note_id", "entry"])
 
 
-def in_order(listed: pa.Table, keys: list[str]) -> pd.DataFrame:
+def every_note(cdm: Cdm, with_digest: bool) -> pd.DataFrame:
+    cdm.require("note", "reading notes")
+    with step("Listing the notes"):
+        listed = cdm.fetch("notes/every.sql", with_digest=with_digest)
+    return _in_order(listed, ["person_id", "note_id"])
+
+
+def _in_order(listed: pa.Table, keys: list[str]) -> pd.DataFrame:
     """Listed notes, sorted by `keys`, and checked to have an id of their own."""
     if listed["note_id"].null_count:
         raise InputError("Some rows of the table note have no note_id. Give each row its own.")

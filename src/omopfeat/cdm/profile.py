@@ -85,6 +85,13 @@ def lacks_index(cdm: Cdm, table: str, column: str) -> bool:
     return cdm.session.lookup(relation) is Lookup.SCAN
 
 
+def is_unsorted(cdm: Cdm, table: str) -> bool:
+    """Whether DuckDB would read all of a table to find some people's rows."""
+    if cdm.session.engine != "duckdb":
+        return False
+    return cdm.session.lookup(cdm.table(table, "person_id")) is Lookup.SCAN
+
+
 def count_records(
     cdm: Cdm, domain: Domain, sample: Sample, template: str = "check/records.sql", **values: Any
 ) -> dict[str, Any]:

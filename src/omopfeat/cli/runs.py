@@ -56,7 +56,7 @@ def compare(
     shuffles: Annotated[int, option("N", "How often to swap the methods' flags.")] = 9999,
 ) -> Output:
     """Test whether two methods differ by more than chance."""
-    found = omopfeat.compare_methods(run_id, first, second, warehouse, shuffles=shuffles)
+    found = omopfeat.compare(run_id, first, second, warehouse, shuffles=shuffles)
     closing = f"Two-sided, from {shuffles:,} shuffles by person, and not adjusted for other tests."
     return Output(found, [*comparison_output(found).parts, closing])
 
@@ -85,7 +85,7 @@ def anchors(
     from omopfeat.cli.printing import table
     from omopfeat.workflows.keywords import concept_line
 
-    found = omopfeat.suggest_anchors(run_id, warehouse, top=limit)
+    found = omopfeat.anchors(run_id, warehouse, limit=limit)
     if found.empty:
         return Output(found, ["No concept points to cases in that run's chosen model."])
     shares = found[["name", "domain", "share_of_cases", "share_of_controls"]]

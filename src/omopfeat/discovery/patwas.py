@@ -135,9 +135,9 @@ def scan_columns(
     seed: int = 1,
     strata: Array | None = None,
 ) -> Scan:
-    """Test the presence of each column of people by features that `min_support` people have."""
+    """Test the presence of each column of people by features that `min_people` people have."""
     present = sparse.csr_matrix((X != 0).T)
-    common = np.flatnonzero(np.diff(present.indptr) >= settings.min_support)
+    common = np.flatnonzero(np.diff(present.indptr) >= settings.min_people)
     present = present[common]
     support = np.diff(present.indptr)
     shuffled = _shuffled(present, target, settings, seed, strata)

@@ -95,7 +95,7 @@ def _grow(
         people = sums(salt[person] * is_new, counts)
         parent, symbol = (first + parent).astype(np.int32), symbol.astype(np.int32)
         grown = _Level(parent, symbol, tags, support, people, counts, places)
-        return grown.select(support >= settings.min_support)
+        return grown.select(support >= settings.min_people)
 
     grown, size = [], 0
     pieces = runs(level.counts, 1 << (62 - symbol_bits - place_bits)) or [(0, 0)]
@@ -105,7 +105,7 @@ def _grow(
         if size > max(MOST_PER_TOKEN * len(corpus), _SMALL_SEARCH):
             raise InputError(
                 "The annotations combine into too many patterns. In [discovery], lower max_tags, "
-                "use fewer annotations, or raise min_support."
+                "use fewer annotations, or raise min_people."
             )
     return _Level(*map(np.concatenate, zip(*grown, strict=True)))
 
@@ -159,7 +159,7 @@ class Ngrams:
 
 
 def search_ngrams(corpus: Corpus, settings: Discovery) -> Ngrams:
-    """All sequences of words and tags within a sentence that `min_support` people have."""
+    """All sequences of words and tags within a sentence that `min_people` people have."""
     words = corpus.layers["word"]
     tags = (layer for name, layer in corpus.layers.items() if name in settings.annotations)
     layers = [words, *map(partial(_telling, words), tags)]
@@ -237,7 +237,7 @@ def search_numerics(corpus: Corpus, settings: Discovery) -> Numerics:
         person, opens = _people(corpus, level)
         once = opens & np.append(opens[1:], True)[: len(opens)]
         counts = sums(once.astype(np.int32), level.counts)
-        usable = counts >= settings.min_support
+        usable = counts >= settings.min_people
         if settings.repeated_numbers == "drop_pattern":
             usable &= counts == level.counts
         taken, counts = once & np.repeat(usable, level.counts), counts[usable]

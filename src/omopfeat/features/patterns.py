@@ -89,8 +89,8 @@ def _candidates(plan: NotePlan, annotator: Annotator, notes: pd.DataFrame) -> di
     owners = np.searchsorted(people, notes["person_id"])
     corpus = Corpus.of(fetch_texts(plan.cdm, notes), owners, len(people), annotator)
     common = math.floor(study.features.min_prevalence * len(people))
-    least = max(study.discovery.min_support, study.min_cell_count, common)
-    settings = study.discovery.model_copy(update={"min_support": least})
+    least = max(study.discovery.min_people, study.min_cell_count, common)
+    settings = study.discovery.model_copy(update={"min_people": least})
     with step("Searching for patterns"):
         ngrams, numerics = search_ngrams(corpus, settings), search_numerics(corpus, settings)
     notation = Notation(corpus.vocabulary)

@@ -24,7 +24,7 @@ from omopfeat.results.discoveries import Discovered
 TOP = 20
 LABELLED = 5
 MOST_POINTS = 1500
-_MODELS = {"logistic": "Logistic regression", "naive_bayes": "Naive Bayes", "adtree": "ADTree"}
+_MODELS = {"logistic": "Logistic regression", "bernoulli_nb": "Naive Bayes", "adtree": "ADTree"}
 
 
 def page(found: Discovered) -> str:

@@ -9,7 +9,7 @@ from omopfeat.study.section import Among, AtLeastOne, Section, Share, Switch, Te
 
 TOKEN_ANNOTATIONS = ("number", "stem", "lemma", "pos")
 SEQUENCE_ANNOTATIONS = ("concept", "chunk")
-CLASSIFIERS = ("logistic", "naive_bayes", "adtree")
+CLASSIFIERS = ("logistic", "bernoulli_nb", "adtree")
 LONGEST = 20
 
 Annotations = Annotated[
@@ -48,7 +48,7 @@ class Discovery(Section):
     """The most tokens in a pattern."""
     max_tags: Annotated[int, Field(strict=True, ge=1, le=LONGEST)] = 2
     """The most tags in a pattern."""
-    min_support: Annotated[int, Field(strict=True, ge=2, le=100_000)] = 5
+    min_people: Annotated[int, Field(strict=True, ge=2, le=100_000)] = 5
     """The fewest people who must have a pattern."""
     numeric: Switch = True
     """Test the numbers that stand in a pattern."""

@@ -8,14 +8,14 @@ from omopfeat.results.runs import read_run
 from omopfeat.warehouse import Warehouse
 
 
-def suggest_anchors(run_id: int, warehouse: Warehouse, *, top: int = 10) -> pd.DataFrame:
+def anchors(run_id: int, warehouse: Warehouse, *, limit: int = 10) -> pd.DataFrame:
     """The concepts that point to cases in a stored run's chosen model, most important first.
 
     `share_of_cases` and `share_of_controls` say who has each. All of it comes from training rows,
     so a second run can still be tested on the same gold labels.
     """
-    if top < 1:
-        raise InputError(f"--top is {top}, and must be 1 or more.")
+    if limit < 1:
+        raise InputError(f"--limit is {limit}, and must be 1 or more.")
     run = read_run(run_id, warehouse)
     if run.study.training.test_folds:
         raise InputError(
@@ -36,4 +36,4 @@ def suggest_anchors(run_id: int, warehouse: Warehouse, *, top: int = 10) -> pd.D
     )
     for_cases = (found["direction"] > 0) & (found["share_of_cases"] > found["share_of_controls"])
     columns = ["concept_id", "name", "domain", "importance", "share_of_cases", "share_of_controls"]
-    return found.loc[is_concept & for_cases, columns].head(top).reset_index(drop=True)
+    return found.loc[is_concept & for_cases, columns].head(limit).reset_index(drop=True)

@@ -9,7 +9,9 @@ from omopfeat.cdm import codesets, diagnosis, profile, vocabulary
 from omopfeat.cdm.reader import Cdm, open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features.build import counted_domains
+from omopfeat.features.notes.plan import require_extras
 from omopfeat.findings import Finding
+from omopfeat.models.training import require_models
 from omopfeat.progress import step
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
@@ -84,6 +86,8 @@ def check(warehouse: Warehouse, study: Study | None = None, *, exact: bool = Fal
 def _check_study(cdm: Cdm, study: Study) -> StudyCheck:
     found: dict[str, Any] = {}
     try:
+        require_models(study.training)
+        require_extras(study)
         cohort = read_cohort(cdm, study)
         found = {"entries": len(cohort.rows), "attrition": cohort.entries.attrition_table()}
         if study.label_kind:

@@ -17,7 +17,6 @@ from omopfeat.cohorts.sampling import sample_entries, sampling_codes
 from omopfeat.evaluation.splits import Outcome
 from omopfeat.findings import Finding
 from omopfeat.study import Study
-from omopfeat.workflows.design_caveats import design_findings as design_findings
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from omopfeat.results.runs import read_run
 from omopfeat.warehouse import Warehouse
 
 
-def compare_methods(
-    run_id: int, first: str, second: str, warehouse: Warehouse, shuffles: int = SHUFFLES
+def compare(
+    run_id: int, first: str, second: str, warehouse: Warehouse, *, shuffles: int = SHUFFLES
 ) -> pd.DataFrame:
     """Approximate randomisation on a stored run's test entries: one row for each metric.
 

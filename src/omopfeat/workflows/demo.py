@@ -19,13 +19,13 @@ from omopfeat.results.runs import Run
 from omopfeat.study import Study
 from omopfeat.study.section import Section, suggest
 from omopfeat.warehouse import Warehouse, connect
-from omopfeat.workflows.compare import compare_methods
+from omopfeat.workflows.compare import compare
 from omopfeat.workflows.discover import discover
-from omopfeat.workflows.notes import train_tagger
 from omopfeat.workflows.output import output_folder
 from omopfeat.workflows.run import run
 from omopfeat.workflows.score import score
 from omopfeat.workflows.synth import synth
+from omopfeat.workflows.train_tagger import train_tagger
 
 DEFAULT = "prostate"
 FOLDER = Path("omopfeat-demo")
@@ -119,7 +119,7 @@ def _do(paper: Paper, job: Job, study: Study, warehouse: Warehouse, folder: Path
     result = run(study, warehouse, folder)
     comparison = publication = None
     if job.compare:
-        comparison = compare_methods(result.run_id, *job.compare, warehouse)
+        comparison = compare(result.run_id, *job.compare, warehouse)
     if job.publish is not None:
         # An earlier demo may have left a cohort of another size.
         publication = score(result.run_id, warehouse, job.publish, max_change=math.inf)

@@ -35,7 +35,7 @@ from omopfeat.workflows.run import provenance_of
 
 CLASSIFIERS: Classifiers = {
     "logistic": partial(LogisticRegression, max_iter=1000),
-    "naive_bayes": BernoulliNB,
+    "bernoulli_nb": BernoulliNB,
     "adtree": ADTree,
 }
 
@@ -133,8 +133,8 @@ def _findings(result: Discovered, compared: Compared, predicts: bool) -> Iterato
     settings = result.study.discovery
     if settings.notes and not result.tests:
         message = (
-            f"No phrase is in the notes of {settings.min_support:,} people. Check the note types "
-            "and the window, or lower min_support."
+            f"No phrase is in the notes of {settings.min_people:,} people. Check the note types "
+            "and the window, or lower min_people."
         )
         yield Finding("warning", "data", message)
     if not settings.permutations:

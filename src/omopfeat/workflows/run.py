@@ -25,8 +25,9 @@ from omopfeat.results.runs import Run, check_writable, store_run
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows.baseline import flag_table
-from omopfeat.workflows.cohort import design_findings, read_cohort
+from omopfeat.workflows.cohort import read_cohort
 from omopfeat.workflows.design import hold_out, tag_metrics
+from omopfeat.workflows.design_caveats import design_findings
 from omopfeat.workflows.extract import extract
 from omopfeat.workflows.model import package
 from omopfeat.workflows.output import output_folder, write_csv

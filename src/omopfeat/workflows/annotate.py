@@ -1,10 +1,10 @@
-"""`notes annotate` and `notes train-tagger`."""
+"""`notes annotate`: the notes' mentions of concepts, stored in NOTE_NLP's shape."""
 
 import datetime
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,25 +12,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omopfeat.cdm.notes import given_notes, in_order
-from omopfeat.cdm.reader import Cdm, open_cdm
-from omopfeat.errors import InputError
-from omopfeat.features.notes.reading import note_batches, read_texts
+from omopfeat.cdm.notes import every_note, given_notes
+from omopfeat.cdm.reader import open_cdm
+from omopfeat.features.notes.reading import note_batches
 from omopfeat.features.notes.recorded import TERM_COLUMNS, term_columns
 from omopfeat.features.notes.vocabulary import concept_index
 from omopfeat.progress import step
 from omopfeat.results.notes import STATE, annotated, replace_mentions
 from omopfeat.results.store import writing
 from omopfeat.study.notes import CLINICAL_DOMAINS
-from omopfeat.study.section import suggest
-from omopfeat.text import tagger as tagging
-from omopfeat.text.batches import batch_bounds
 from omopfeat.text.concepts import ConceptIndex
 from omopfeat.text.language import load_language
 from omopfeat.text.mentions import find_mentions
-from omopfeat.text.scanning import as_strings, scan
 from omopfeat.warehouse import Warehouse
-from omopfeat.workflows.output import output_folder
 
 FilePath = str | os.PathLike[str]
 
@@ -58,7 +52,7 @@ def annotate_notes(
     _ = warehouse.results  # refuses at once if there is nowhere to store mentions
     # Sessions take turns, since one DuckDB file cannot be read and written at once.
     with open_cdm(warehouse) as cdm:
-        notes = _every_note(cdm, with_digest=True)
+        notes = every_note(cdm, with_digest=True)
         index = concept_index(cdm, rules, domains)
     system = f"omopfeat {version('omopfeat')}"
     decided_by = json.dumps([system, index.digest(), rules.rules], sort_keys=True)
@@ -86,13 +80,6 @@ def annotate_notes(
     return Annotation(len(notes), len(due) - changed, changed, len(same), len(gone), added)
 
 
-def _every_note(cdm: Cdm, with_digest: bool) -> pd.DataFrame:
-    cdm.require("note", "reading notes")
-    with step("Listing the notes"):
-        listed = cdm.fetch("notes/every.sql", with_digest=with_digest)
-    return in_order(listed, ["person_id", "note_id"])
-
-
 def _note_nlp(notes: pd.DataFrame, index: ConceptIndex) -> pd.DataFrame:
     texts = notes["text"].tolist()
     found = find_mentions(texts, index).to_pandas().fillna({"level": "", "section": ""})
@@ -109,58 +96,3 @@ def _note_nlp(notes: pd.DataFrame, index: ConceptIndex) -> pd.DataFrame:
         nlp_date=now.normalize(),
         nlp_datetime=now,
     )
-
-
-@dataclass(frozen=True)
-class TrainedTagger:
-    tagger: tagging.Tagger
-    sentences: int
-    scores: pd.DataFrame | None
-    """Precision, recall and F1 on the test file, if there is one."""
-
-
-def train_tagger(
-    train: FilePath,
-    out: FilePath,
-    warehouse: Warehouse | None = None,
-    *,
-    development: FilePath | None = None,
-    test: FilePath | None = None,
-    types: Mapping[str, str] | None = None,
-    min_people: int = 5,
-    epochs: int | None = None,
-    seed: int = 1,
-) -> TrainedTagger:
-    """Train an entity tagger on IOB files, and save it as the file `out`.
-
-    With a `warehouse`, word vectors are first learned from its notes. `types` names the entity
-    types to keep, each with the name that it gets.
-    """
-    tagging.require_torch()
-    if Path(out).is_dir():
-        raise InputError(f"{out} is a folder. Name the tagger's file, such as events.tagger.")
-    output_folder(Path(out).parent)
-
-    files = [tagging.read_iob(Path(path)) if path else [] for path in (train, development, test)]
-    known = list(tagging.entity_types(files[0]))
-    for name in sorted(set(types or ()) - set(known)):
-        raise InputError(f"{train} has no entity of the type {name!r}. {suggest(name, known)}")
-    sentences, choosing, testing = (tagging.retype(f, types) if types else f for f in files)
-    embeddings = None
-    if warehouse:
-        with open_cdm(warehouse) as cdm:
-            notes = _every_note(cdm, with_digest=False)
-            owned = zip(notes["person_id"].tolist(), _tokens(cdm, notes), strict=True)
-            embeddings = tagging.learn_embeddings(owned, min_people)
-    tagger = tagging.Tagger.train(sentences, embeddings, choosing, epochs, seed)
-    tagger.save(Path(out))
-    scores = tagger.evaluate(testing).to_pandas() if testing else None
-    return TrainedTagger(tagger, len(sentences), scores)
-
-
-def _tokens(cdm: Cdm, notes: pd.DataFrame) -> Iterator[list[str]]:
-    for texts in map(as_strings, read_texts(cdm, notes, "Reading the notes")):
-        for first, end in batch_bounds(texts):
-            tokens = scan(texts[first:end])
-            written = np.array(tokens.forms.to_pylist(), object)[tokens.form]
-            yield from map(list, np.split(written, tokens.note.searchsorted(range(1, end - first))))
