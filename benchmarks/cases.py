@@ -37,7 +37,7 @@ CASES = {
         "init(db, out / 'new.toml', phenotype='198.5')",
     ),
     "sql": Case("sql {study}", "sql(study, db)"),
-    "keywords": Case("keywords 'spread of disease'", "keywords('spread of disease', db)"),
+    "keywords": Case("keywords 'synthetic spread'", "keywords('synthetic spread', db)"),
     "publish-baseline": Case(
         "publish-baseline {study} --cohort-id 2", "publish_baseline(study, db, 2)", "model"
     ),
