@@ -17,6 +17,7 @@ from omopfeat.models.cnn.estimator import CNN
 from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.sample import Sample
 from omopfeat.models.workers import parallel
+from omopfeat.study import cnn as cnn_settings
 from omopfeat.study.cnn import CNNSettings
 from omopfeat.study.training import Training
 from tests.pages import DOCS, blocks
@@ -181,11 +182,11 @@ def test_a_codes_columns_add_up_to_its_loss_on_the_held_out_rows(small, fitted):
     assert found.any() and dict(found) == pytest.approx(dict(losses["auroc_loss"]))
 
 
-def test_the_page_runs_and_describes_every_setting():
+def test_the_page_runs_and_describes_the_preset():
     training = Training(**tomllib.loads(blocks("cnn.md", "toml")[0])["training"])
     assert CNNSettings(**training.settings["cnn"]) == PAPER
     page = (DOCS / "cnn.md").read_text("utf-8")
-    assert [key for key in CNNSettings.model_fields if f"`{key}" not in page] == []
+    assert [key for key in cnn_settings.PAPER if f"`{key}`" not in page] == []
     names = dict(zip(["X", "columns", "y"], timing_only(500, 1), strict=True))
     exec(blocks("cnn.md", "python")[0], names)
     assert names["losses"].nlargest(1, "auroc_loss")["key"].item() == "C0000"

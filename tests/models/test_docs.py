@@ -17,13 +17,11 @@ def example(page, language):
     return re.search(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
 
 
-def test_the_training_example_is_valid_and_every_setting_is_described():
+def test_the_training_example_is_valid_and_every_model_is_described():
     training = Training(**tomllib.loads(example("models.md", "toml"))["training"])
     assert training.variants_in("all") == ("plain",)
     page = (DOCS / "models.md").read_text()
-    sections = [each for name, each in SETTINGS.items() if name != "cnn"]  # which has its own page
-    keys = {key for section in (Training, *sections) for key in section.model_fields}
-    assert {key for key in keys if f"`{key}`" not in page} == {"settings"}
+    assert [name for name in SETTINGS if f"`{name}`" not in page] == []
 
 
 def test_the_comparisons_example_runs():

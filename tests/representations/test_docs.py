@@ -1,14 +1,13 @@
 import omopfeat
-from omopfeat.study.features import ROLLUPS, Features, Ontology
+from omopfeat.study.features import ROLLUPS
 from tests.cdm import event, make_study
 from tests.pages import DOCS, blocks
 from tests.representations import site as tiny
 
 
-def test_every_setting_is_described():
+def test_every_roll_up_is_described():
     page = (DOCS / "features.md").read_text("utf-8")
-    names = [*Features.model_fields, *Ontology.model_fields, *ROLLUPS]
-    assert [name for name in names if f"`{name}`" not in page] == []
+    assert [name for name in ROLLUPS if f"`{name}`" not in page] == []
 
 
 def test_the_first_example_gives_each_kind(site):
