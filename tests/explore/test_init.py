@@ -42,6 +42,18 @@ def test_no_study_is_written_that_could_not_run(clinic, path, phenotype, message
     assert list(path.parent.iterdir()) == []
 
 
+def test_giveaways_are_named(clinic, path):
+    [giveaway, *_] = (
+        omopfeat.init(clinic, path, phenotype="Asthma").study.codes["giveaways"].concepts
+    )
+    [name] = (
+        omopfeat.concepts(str(giveaway.id), clinic)
+        .rows.query(f"concept_id == {giveaway.id}")["name"]
+        .unique()
+    )
+    assert f"  {giveaway.id},  # {name}\n" in path.read_text()
+
+
 def test_a_file_is_overwritten_only_on_request(clinic, path):
     path.write_text("mine")
     with pytest.raises(InputError, match="--replace"):

@@ -55,3 +55,6 @@ def test_the_synthea_walk_through_trains_a_diabetes_model(public_data, tmp_path,
     names = omopfeat.build_features(study, warehouse)["all"].columns["name"]
     assert len(names) > 100
     assert not names.str.contains("(?i)diabet").any()
+    # Another export has other local ids.
+    assert not study.codes["giveaways"].concepts
+    assert '"15777000",  # Prediabetes' in (tmp_path / "study.toml").read_text("utf-8")

@@ -82,7 +82,8 @@ def init(
         f"Wrote {made.path}: {made.phenotype}, with {made.cases:,} cases among "
         f"{made.entries:,} people.",
         *finding_lines(made.findings),
-        f"Next, on the same database: omopfeat run {shlex.quote(str(made.path))}{results}",
+        "Review its code sets. Then, on the same database: "
+        f"omopfeat run {shlex.quote(str(made.path))} --out out{results}",
     ]
     return Output({key: value for key, value in vars(made).items() if key != "study"}, parts)
 

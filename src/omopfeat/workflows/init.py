@@ -3,14 +3,14 @@
 import json
 import os
 import re
-import textwrap
 import tomllib
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from omopfeat.cdm import diagnosis, profile
+from omopfeat.cdm import diagnosis, profile, vocabulary
 from omopfeat.cdm.catalog import Column, Table
-from omopfeat.cdm.domains import DOMAINS
+from omopfeat.cdm.domains import DOMAINS, FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.phenotypes import Phenotype, choose_phenotype
 from omopfeat.cdm.profile import Sample
 from omopfeat.cdm.reader import Cdm
@@ -52,12 +52,8 @@ min_prevalence = 0.01
 [training]
 models = ["lasso", "xgb"]  # also: "rf", "gbm"
 """
-GIVEAWAYS = """
-[codes.giveaways]  # other concepts that mention the phenotype, and would leak the label
-concepts = [
-{}
-]
-"""
+GIVEAWAYS = "[codes.giveaways]  # concepts that mention the phenotype, and would leak the label"
+SHARED_VOCABULARIES = ("SNOMED", "LOINC", "RxNorm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +113,7 @@ def _draft(cdm: Cdm, sample: Sample, chosen: Phenotype) -> str:
         codes = f"source = {{ {chosen.source[0]} = [{_quoted(chosen.source[1])}] }}"
     features, giveaways = "", ""
     if chosen.giveaways:
-        ids = ", ".join(map(str, chosen.giveaways)) + ","
-        giveaways = GIVEAWAYS.format(textwrap.indent(textwrap.fill(ids, 96), "  "))
+        giveaways = _giveaways(cdm, chosen.giveaways)
         features += 'exclude = ["giveaways"]\n'
     coverage = diagnosis.range_coverage(profile.count_records(cdm, DOMAINS["measurement"], sample))
     if coverage is not None and coverage < diagnosis.FEW_RANGES:
@@ -132,6 +127,19 @@ def _draft(cdm: Cdm, sample: Sample, chosen: Phenotype) -> str:
         giveaways=giveaways,
         features=features,
     )
+
+
+def _giveaways(cdm: Cdm, concept_ids: list[int]) -> str:
+    """One named concept a line. A local id is another in the next load, so its code stands in."""
+    known = vocabulary.describe(cdm, concept_ids).reindex(concept_ids).fillna("")
+    lists: dict[str, str] = defaultdict(str)
+    for concept_id, row in zip(concept_ids, known.to_dict("records"), strict=True):
+        key, item = "concepts", str(concept_id)
+        is_coded = row["vocabulary_id"] in SHARED_VOCABULARIES and row["concept_code"]
+        if concept_id >= FIRST_LOCAL_CONCEPT and is_coded:
+            key, item = f"source.{row['vocabulary_id']}", _quoted(row["concept_code"])
+        lists[key] += f"  {item},  # {_quoted(row['name'])[1:-1] or 'not in the vocabulary'}\n"
+    return f"\n{GIVEAWAYS}\n" + "".join(f"{key} = [\n{lines}]\n" for key, lines in lists.items())
 
 
 def _last_days(cdm: Cdm, sample: Sample) -> tuple[str, str]:
