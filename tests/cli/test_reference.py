@@ -54,3 +54,16 @@ def test_the_help_starts_with_the_main_path_and_lists_each_command_once():
     names = [line.split()[0] for line in listed.splitlines() if line[:2] == "  " and line[2] != " "]
     assert names == [name for section in SECTIONS.values() for name in section]
     assert names[0] == "demo"
+
+
+@pytest.mark.parametrize(
+    ("typed", "told"),
+    [
+        ("--db=postgresql://me:secret@127.0.0.1:1 check", "--db goes after the command"),
+        ("score 1 --cohort-id 1 --as-of 31/12/2019", "Write it as YYYY-MM-DD"),
+    ],
+)
+def test_a_slip_in_typing_is_told_with_its_fix(typed, told):
+    printed = cli(*typed.split(), exit_code=2).stderr
+    assert told in printed
+    assert "secret" not in printed

@@ -47,6 +47,7 @@ def read(tmp_path, text, encoding="utf-8"):
         ("[cohort]\ntable = 'a'\nsql = 'b'\n[windows]\nw = [0, 0]", "exactly one of"),
         ("[windows]\nw = [0, 0]", "cohort: this is required"),
         ("[cohort", "not valid TOML"),
+        (f"{START}year = [-Inf, 0]", "line 5.*inf in lower case"),
         ("a = " + "[" * 5000, "nested too deeply"),
     ],
     ids=lambda text: text[-30:],

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from omopfeat.cli import data, demo, discover, explore, notes, review, runs, scoring, study
 from omopfeat.cli.command import Command, Group, add
+from omopfeat.cli.options import Connection
 
 REVIEW = Group(
     "Judge a model by chart review.",
@@ -58,10 +59,16 @@ SECTIONS: dict[str, dict[str, Command | Group]] = {
 }
 
 
-class _InSections(TyperGroup):
-    """Typer groups commands only in Rich's panels, and Rich is slow to import."""
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would say that --db is no option, when it only stands too early."""
+        option = args[0].partition("=")[0] if args else ""
+        if option.startswith("--") and option[2:].replace("-", "_") in Connection.__annotations__:
+            ctx.fail(f"{option} goes after the command, as in: omopfeat check {option} ...")
+        return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Typer groups commands only in Rich's panels, and Rich is slow to import."""
         width = max(map(len, self.commands))
         for title, names in SECTIONS.items():
             rows = [(name.ljust(width), self.commands[name].help or "") for name in names]
@@ -71,7 +78,7 @@ class _InSections(TyperGroup):
 
 app = typer.Typer(
     name="omopfeat",
-    cls=_InSections,
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -55,11 +55,17 @@ class Options:
         return vars(self)
 
 
+def _date(text: str) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is no date. Write it as YYYY-MM-DD.") from None
+
+
 @dataclass
 class Timing(Options):
     as_of: Annotated[
-        datetime.datetime | None,
-        option("DATE", "Ignore data after this date.", formats=["%Y-%m-%d"]),
+        datetime.date | None, option("DATE", "Ignore data after this date.", parser=_date)
     ] = None
     index: Annotated[
         Literal["entry", "as-of", "everyone"],
@@ -68,9 +74,6 @@ class Timing(Options):
             "or everyone under observation at --as-of."
         ),
     ] = "entry"
-
-    def arguments(self) -> dict[str, Any]:
-        return vars(self) | {"as_of": self.as_of and self.as_of.date()}
 
 
 @dataclass

@@ -90,5 +90,5 @@ def _action(record: dict[str, Any]) -> str:
 
 
 def _source(record: dict[str, Any]) -> str:
-    run = "" if is_missing(record.get("run_id")) else f" of run {record['run_id']}"
-    return f"{record['method']} {record['window']}{run}"
+    run = "" if is_missing(record.get("run_id")) else f"run {record['run_id']}, "
+    return f"{record['method']} ({run}window {record['window']})"

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MEGABYTE = 1_000_000
 MAX_DEPTH = 32
 _LONGEST_MESSAGE = 800
+_VALUES = ' Text goes in "quotes", lists in [brackets], and true, false and inf in lower case.'
 # tomllib takes time and memory by the square of the parts in a key such as a.b.c.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"\.(?:{_KEY_PART}\.){{{MAX_DEPTH}}}")
@@ -70,7 +71,9 @@ def read_toml(path: Path, limit: int) -> dict[str, Any]:
     except RecursionError:
         raise too_deep(str(path)) from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {shortened(str(error))}.") from None
+        # The line itself is not quoted, since a cohort's SQL can hold ids or a password.
+        fix = _VALUES if str(error).startswith("Invalid value") else ""
+        raise InputError(f"{path} is not valid TOML: {shortened(str(error))}.{fix}") from None
     except ValueError:
         raise too_many_digits(str(path)) from None
 
