@@ -76,13 +76,16 @@ def calibration(curve: pd.DataFrame) -> pd.DataFrame:
 def threshold_table(curve: pd.DataFrame) -> Table | None:
     if len(curve) <= 2:
         return None
+    shown = _thinned(curve).iloc[1:-1]
+    # Once every case is found, a lower threshold only flags more non-cases.
+    shown = shown[shown["used"] | (shown["recall"] < 1) | ~shown["recall"].duplicated()]
     rows = [
         Row(
             Cell(f"{row.threshold:.3g}", "in use" if row.used else ""),
             [percent(row.flagged), *map(number, (row.precision, row.recall, row.specificity))],
             marked=row.used,
         )
-        for row in _thinned(curve).iloc[1:-1].itertuples()
+        for row in shown.itertuples()
     ]
     return Table(["Threshold", "Flagged", "Precision", "Recall", "Specificity"], rows)
 

@@ -110,9 +110,7 @@ def _alone(view: View, sentences: list[str], cautions: list[str], table: Table) 
     else:
         headline = sentences.pop().removesuffix(".")
         sentences.append(f"The model's AUROC is {in_words(view.metric(view.chosen, 'auroc'))}.")
-    sentences.append(
-        "There is no code query to compare it with: [baselines] in the study adds one."
-    )
+    sentences.append("There is no code query to compare it with. Add one to the study's baselines.")
     outcome = "unclear" if _may_be_chance(view) else "unmeasured"
     return Verdict(outcome, headline, sentences, cautions, table)
 
