@@ -18,7 +18,7 @@ import psycopg
 import omopfeat
 from benchmarks.data import Data
 from benchmarks.per_window import per_window_matrices
-from omopfeat.cdm.domains import LEVELS
+from omopfeat.cdm.concepts import LEVELS
 from omopfeat.synthetic.files import find_scenario
 from tests import servers
 

@@ -11,7 +11,8 @@ import pandas as pd
 import psycopg
 from scipy import sparse
 
-from omopfeat.cdm.domains import DOMAINS, LEVELS
+from omopfeat.cdm.concepts import LEVELS
+from omopfeat.study.domains import DOMAINS
 from omopfeat.study.features import DEFAULT_DOMAINS
 
 HIGH, LOW, NORMAL = (LEVELS[name][0] for name in ("high", "low", "normal"))

@@ -8,14 +8,21 @@ import pytest
 
 import omopfeat
 from omopfeat.cdm import spec
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.writing import write_cdm
+from omopfeat.study.domains import DOMAINS
 
 INDEX = datetime.date(2020, 6, 15)
 USUAL = [*(d.table for d in DOMAINS.values()), "person", "observation_period", "concept"]
 
 every_engine = pytest.mark.parametrize("engine", ["duckdb", "postgres", "spark"], indirect=True)
 """Spark is slow on small data, so it runs only the tests with this mark, and those in spark/."""
+
+
+def cases_on_every_engine(names, cases):
+    """`parametrize` for each engine, but Spark gets the first case alone."""
+    others = [(engine, *case) for engine in ("duckdb", "postgres") for case in cases]
+    listed = [*others, ("spark", *cases[0])]
+    return pytest.mark.parametrize(("engine", *names), listed, indirect=["engine"])
 
 
 def day(offset):

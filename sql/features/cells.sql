@@ -2,7 +2,8 @@
    value. The values are those of another template's rows, or else given. #}
 SELECT {{ db.quotient('c.entry' | safe, batch_size) }} AS batch, c.entry,
 {% if counted %}
-    k.position, CAST(c.total AS {{ db.DOUBLE }}) AS value, {{ is_divided }} AS is_divided
+    k.position, CAST({% if as_one %}1{% else %}c.total{% endif %} AS {{ db.DOUBLE }}) AS value,
+    {{ is_divided }} AS is_divided
 FROM (
 {% include counted %}
 ) AS c

@@ -34,6 +34,8 @@ CAST(CASE WHEN {{ db.matches(text, '^[0-9]{4}.{4}') }} THEN {{ text }}
 {%- elif kind != 'text' and column.kind in ('text', 'padded') -%}
 {% set text %}NULLIF(TRIM({{ column.name }}), ''){% endset %}
 {{ text_date(text) if kind == 'date' else cast(text, kind) }}
+{%- elif column.kind == 'padded' -%}
+RTRIM({{ column.name }})
 {%- elif kind == 'float' and column.kind == 'real' -%}
 {{ cast(cast(column.name, 'text'), kind) }}
 {%- else -%}

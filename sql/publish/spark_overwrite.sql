@@ -1,8 +1,12 @@
-{# Replaces one cohort's partition with the given rows. Where the rows name the partition, Spark
-   writes their one file aside before it swaps it in. Where the statement does, Spark deletes the
-   partition first, which is right only for an empty cohort. #}
+{# Replaces one cohort's partition with the given rows. Where the statement names the partition, no
+   format or setting can touch another, but Parquet deletes it before the write. A staged write has
+   the rows name it, and swaps their one file in at the end. #}
 {% set id = columns.cohort_definition_id.name %}
-INSERT OVERWRITE {{ table }} PARTITION ({{ id }}{% if not size %} = {{ (cohort_id | string) }}{% endif %}) BY NAME
+{% if staged %}
+INSERT OVERWRITE {{ table }} WITH (partitionOverwriteMode = 'dynamic') PARTITION ({{ id }}) BY NAME
+{% else %}
+INSERT OVERWRITE {{ table }} PARTITION ({{ id }} = {{ cohort_id | string }}) BY NAME
+{% endif %}
 SELECT /*+ REPARTITION(1) */ r.subject_id, r.cohort_start_date, r.cohort_end_date
-    {%- if size %}, {{ cohort_id }} AS cohort_definition_id{% endif +%}
+    {%- if staged %}, {{ cohort_id }} AS cohort_definition_id{% endif +%}
 FROM {{ given('rows') }} AS r

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from omopfeat.cdm.domains import DOMAINS
+from omopfeat.study.domains import DOMAINS
 
 FLAGS = {
     45876384: "high",

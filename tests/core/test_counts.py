@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import omopfeat
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.features import counts
+from omopfeat.study.domains import DOMAINS
 from omopfeat.warehouse import Lookup
 from tests.cdm import cells, day, event, every_engine, make_study, write_tables
 from tests.core import reference

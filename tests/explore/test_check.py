@@ -7,6 +7,7 @@ from omopfeat.cdm import diagnosis, profile
 from tests.cdm import event, make_study, write_tables
 from tests.hospital.site import execute
 from tests.pages import cli
+from tests.scoring.site import query
 
 STUDY = """
 cohort.sql = "SELECT person_id, DATE '2020-06-15' AS index_date FROM cdm.person"
@@ -41,7 +42,7 @@ def test_a_large_unsorted_table_is_named(new_db, monkeypatch):
     monkeypatch.setattr(diagnosis, "MANY_ROWS", 1)
     db = new_db("duckdb")
     warehouse = write_tables(db, [event(d, p, 7) for d in ("drug", "condition") for p in (2, 3)])
-    execute(db, "INSERT INTO cdm.drug_exposure (person_id) VALUES (1)")
+    query(db, "INSERT INTO cdm.drug_exposure (person_id) VALUES (1)")
     unsorted = [str(f) for f in omopfeat.check(warehouse).findings if "not sorted" in str(f)]
     assert ["drug_exposure" in finding for finding in unsorted] == [True]
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psycopg
 
 import omopfeat
-from omopfeat.cdm.domains import DOMAINS
+from omopfeat.study.domains import DOMAINS
 from tests.cdm import cells, day, event, make_study, write_tables
 
 COUNTED = ("condition", "drug", "procedure", "observation")

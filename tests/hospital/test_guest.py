@@ -9,8 +9,8 @@ import psycopg
 import pytest
 
 import omopfeat
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.errors import DatabaseError, InputError
+from omopfeat.study.domains import DOMAINS
 from tests import servers
 from tests.cdm import make_study
 from tests.conftest import require

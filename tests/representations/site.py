@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 
-from omopfeat.cdm.domains import DOMAINS
+from omopfeat.study.domains import DOMAINS
 from tests.cdm import day, event, write_tables
 
 BIG = 2**62 + 1

@@ -9,7 +9,7 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features import counts
 from omopfeat.features.build import build_matrices, plan_counts
-from tests.cdm import day, event, every_engine, make_study
+from tests.cdm import cases_on_every_engine, day, event, make_study
 from tests.representations import site as tiny
 from tests.representations.site import long_form, write_site
 
@@ -41,8 +41,7 @@ def reference(window, by_concept, exclude):
     return {cell: len(found) for cell, found in days.items()}
 
 
-@every_engine
-@pytest.mark.parametrize(("grid", "exclude"), [(True, []), (True, ["out"]), ("concepts", [])])
+@cases_on_every_engine(("grid", "exclude"), [(True, ["out"]), (True, []), ("concepts", [])])
 def test_the_grid_equals_the_reference(site, monkeypatch, grid, exclude):
     monkeypatch.setattr(counts, "SMALLEST_CHUNK", 2)
     features = {"grid": grid, "concepts": False, "exclude": exclude}

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 import omopfeat
-from tests.cdm import day, every_engine, make_study
+from tests.cdm import cases_on_every_engine, day, make_study
 from tests.representations import site as tiny
 from tests.representations.conftest import PERIODS
 from tests.representations.site import counted, long_form
@@ -32,8 +32,7 @@ def divisor(by, entry, window):
     return sum(value for cell, value in found.items() if cell[:2] == entry)
 
 
-@every_engine
-@pytest.mark.parametrize("by", ["follow_up", "record_days", "total"])
+@cases_on_every_engine(["by"], [["record_days"], ["follow_up"], ["total"]])
 def test_normalised_counts_equal_the_reference(site, by):
     features = {"normalise": by, "rollups": ["ingredient"], "exclude": ["out"]}
     study = make_study(tiny.EXCLUDE, windows=WINDOWS, features=features)

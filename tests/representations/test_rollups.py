@@ -11,7 +11,7 @@ from omopfeat.cdm.icd import ranges_of
 from omopfeat.errors import InputError
 from omopfeat.features import counts
 from omopfeat.study.features import ROLLUPS
-from tests.cdm import cells, event, every_engine, make_study, write_tables
+from tests.cdm import cases_on_every_engine, cells, event, make_study, write_tables
 from tests.representations import site as tiny
 from tests.representations.site import counted, long_form, write_site
 
@@ -33,9 +33,8 @@ def rolled_up(coding, depth=math.inf):
             yield domain, f"ingredient:{ancestor}"
 
 
-@every_engine
-@pytest.mark.parametrize(
-    ("count", "depth", "exclude"), [("days", None, []), ("records", 1, ["out"]), ("present", 2, [])]
+@cases_on_every_engine(
+    ("count", "depth", "exclude"), [("records", 1, ["out"]), ("days", None, []), ("present", 2, [])]
 )
 def test_all_levels_together_equal_the_reference(site, monkeypatch, count, depth, exclude):
     monkeypatch.setattr(counts, "SMALLEST_CHUNK", 2)

@@ -48,6 +48,7 @@ def from_cells(warehouse, study, rows, columns):
         ({"normalise": "total", "ontology": {"seeds": "s"}}, ["icd_code", "concept"]),
         ({"normalise": "record_days"}, ["concept", "atc3", "ancestor"]),
         ({"normalise": "follow_up", "ancestor_depth": 1}, [*ROLLUPS, "demographic"]),
+        ({"count": "present"}, ["concept", "ancestor", "grid"]),
         ({}, ["grid", "demographic"]),
     ],
 )
@@ -68,9 +69,10 @@ def test_some_features_of_some_people_get_their_training_values(site, engine, se
 
 
 def test_spark_builds_the_same_matrix(spark, kept):
-    settings = {"normalise": "follow_up", "ancestor_depth": 1}
+    settings = {"normalise": "follow_up", "rollups": ["ancestor"], "grid": "concepts"}
+    settings |= {"domains": ["condition", "drug"], "exclude": []}
     test_some_features_of_some_people_get_their_training_values(
-        kept("spark", write), "spark", settings, ["concept", "ancestor", "icd_code", "grid"]
+        kept("spark", write), "spark", settings, ["concept", "ancestor", "grid"]
     )
 
 

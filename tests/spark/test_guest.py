@@ -2,11 +2,15 @@
 
 import sys
 
+import pyarrow as pa
 import pytest
 from pyspark.sql.connect.session import SparkSession
 
 import omopfeat
+from omopfeat.cdm.reader import open_cdm
+from omopfeat.cdm.writing import write_cdm
 from omopfeat.errors import InputError
+from omopfeat.warehouse import Sql
 from tests import servers
 from tests.cdm import cells, make_study
 from tests.pages import cli
@@ -63,6 +67,20 @@ def test_a_notebooks_session_gives_the_same_answers_whatever_its_settings(site, 
         concepts()
     assert {name: notebook.conf.get(name) for name in odd} == odd
     assert not notebook.sql("SHOW VIEWS").collect()
+
+
+def test_char_columns_are_read_without_their_padding(site):
+    with open_cdm(omopfeat.connect(site.url)) as cdm:
+        source = cdm.table("condition_occurrence", "condition_source_value")
+        rows = cdm.fetch("cohorts/definitions.sql", source=source, column=Sql("*"))
+    assert {*rows[0].to_pylist()} < {*NASTY, "plain"}
+
+
+def test_a_load_that_fails_leaves_no_table(spark):
+    with pytest.raises(InputError), write_cdm(omopfeat.connect(spark.emptied())) as writer:
+        writer.append("person", pa.table({"person_id": [1]}))
+        writer.append("death", pa.table({"person_id": ["one"]}))
+    assert not spark.execute("SHOW TABLES IN cdm")
 
 
 @pytest.mark.parametrize("date", ["2020", "15/06/20"])

@@ -1,9 +1,11 @@
 """A cohort's table in Spark, beside its history in another database."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import omopfeat
-from omopfeat.errors import DatabaseError, InputError, PublicationRefusedError
+from omopfeat.errors import DatabaseError, InputError, OmopfeatError, PublicationRefusedError
 from omopfeat.results import cohort_table
 from omopfeat.results.publishing import Target, publish
 from tests.scoring.jobs import candidate
@@ -21,9 +23,8 @@ def put(warehouse, people, over, cohort_id=1, **options):
 
 
 def members(spark, table="results.omopfeat_cohort"):
-    rows = spark.execute(f"SELECT cohort_definition_id, subject_id FROM {table}")
-    spark.execute(f"REFRESH TABLE {table}")
-    return sorted(map(tuple, rows))
+    select = f"SELECT cohort_definition_id, subject_id FROM {table}"
+    return sorted(map(tuple, spark.execute(f"REFRESH TABLE {table}", select)))
 
 
 def test_one_cohort_is_replaced_emptied_and_rolled_back_beside_another(spark, warehouse):
@@ -73,6 +74,19 @@ def test_a_write_that_fails_leaves_the_old_rows_and_no_record(spark, warehouse):
         put(warehouse, [2, 2**40], 1)
     assert members(spark, "atlas.cohort") == [(1, 1)]
     assert list(omopfeat.publications(warehouse)["version"]) == [1]
+
+
+@pytest.mark.parametrize("using", ["json", "parquet OPTIONS (partitionOverwriteMode 'static')"])
+def test_no_kind_of_table_loses_another_cohort(spark, warehouse, using):
+    spark.execute(
+        "CREATE SCHEMA atlas",
+        f"CREATE TABLE atlas.cohort (cohort_definition_id INT, {COLUMNS}) USING {using}"
+        " PARTITIONED BY (cohort_definition_id)",
+        "INSERT INTO atlas.cohort (cohort_definition_id, subject_id) VALUES (99, 5)",
+    )
+    with nullcontext() if using == "json" else pytest.raises(OmopfeatError):
+        put(warehouse, [1], 0, cohort_table="spark_catalog.atlas.cohort")
+    assert members(spark, "atlas.cohort") == [(1, 1)] * (using == "json") + [(99, 5)]
 
 
 def test_other_writers_rows_are_never_replaced(spark, warehouse, new_db):

@@ -55,7 +55,7 @@ class Catalog:
 
     def spellings(self, schema: str) -> list[str]:
         """The schema of exactly this name, or else those that differ from it in case alone."""
-        return _spelled(schema, self.schemas)
+        return _spelled(schema, sorted(self._listing.schemas(schema)))
 
     def schema(self, name: str, option: str) -> str:
         """A schema's name as the database spells it."""
@@ -70,7 +70,7 @@ class Catalog:
         """The tables of that name, in one schema or in all."""
         return [
             self._table(place, name)
-            for place in self.schemas
+            for place in (self.schemas if schema is None else self._listing.schemas(schema))
             if schema in (None, place)
             for name in _spelled(table, self._listing.tables(place), schema is not None)
         ]

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.codings import ICD_SOURCE_VALUE, CodeList, Coding, IcdReader, Route
-from omopfeat.cdm.domains import DOMAINS, Domain
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
@@ -22,6 +21,7 @@ from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
 from omopfeat.study.codes import ICD_SYSTEMS, CodeSet
+from omopfeat.study.domains import DOMAINS, Domain
 from omopfeat.warehouse import concurrently
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 
 from omopfeat.cdm import profile, vocabulary
 from omopfeat.cdm.codings import ICD_SOURCE_VALUE
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.profile import Sample
 from omopfeat.cdm.reader import Cdm
 from omopfeat.findings import Finding
+from omopfeat.study.domains import DOMAINS
 
 MUCH_UNMAPPED = 0.05
 MANY_ROWS = 5_000_000

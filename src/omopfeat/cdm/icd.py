@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.codings import Coding, IcdReader
-from omopfeat.cdm.domains import Domain
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.study.codes import ICD_SHAPES, Icd, IcdSystem
+from omopfeat.study.domains import Domain
 from omopfeat.warehouse import concurrently
 
 SYSTEM_NAMES = {"icd9": "ICD-9", "icd10": "ICD-10"}

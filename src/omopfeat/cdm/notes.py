@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from omopfeat.cdm.domains import Domain
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.progress import step
+from omopfeat.study.domains import Domain
 from omopfeat.study.section import suggest
 from omopfeat.study.windows import Spans, Window
 from omopfeat.warehouse import Sql

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from omopfeat.cdm import vocabulary
-from omopfeat.cdm.domains import DOMAINS, FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.people import to_frame
 from omopfeat.cdm.profile import Sample
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cdm.search import search
 from omopfeat.errors import InputError
+from omopfeat.study.domains import DOMAINS
 
 FAMILIAR = {
     "diabetes": (201826, "44054006"),

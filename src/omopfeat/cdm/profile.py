@@ -8,10 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from omopfeat.cdm.catalog import Table
-from omopfeat.cdm.domains import LEVELS, Domain
+from omopfeat.cdm.concepts import LEVELS
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
+from omopfeat.study.domains import Domain
 from omopfeat.warehouse import Lookup, Query, Sql, Warehouse
 from omopfeat.warehouse.duckdb import DuckDB
 

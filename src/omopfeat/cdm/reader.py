@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from omopfeat.cdm import spec
 from omopfeat.cdm.catalog import Catalog, Column, Table
-from omopfeat.cdm.domains import DOMAINS, Domain
 from omopfeat.errors import InputError
 from omopfeat.findings import Finding
+from omopfeat.study.domains import DOMAINS, Domain
 from omopfeat.warehouse import Lookup, Query, Session, Sql, Warehouse
 from omopfeat.warehouse.templates import fragment
 

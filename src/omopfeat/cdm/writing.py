@@ -1,15 +1,15 @@
 """The one way CDM tables are written: in one transaction, replacing nothing unless told to."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
 from omopfeat.cdm import spec
-from omopfeat.cdm.domains import DOMAINS
-from omopfeat.errors import InputError
+from omopfeat.errors import InputError, OmopfeatError
 from omopfeat.progress import step
-from omopfeat.warehouse import Query, Session, Sql, Warehouse
+from omopfeat.study.domains import DOMAINS
+from omopfeat.warehouse import Cluster, Query, Session, Sql, Warehouse
 
 SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -48,7 +48,13 @@ def write_cdm(
     """
     with warehouse.database.writing() as session:
         writer = CdmWriter(session, warehouse, replace, vocabulary_alone)
-        yield writer
+        try:
+            yield writer
+        except BaseException:
+            if isinstance(session, Cluster):  # it has no transaction to roll back
+                with suppress(OmopfeatError):
+                    writer.drop_created()
+            raise
         writer.finish()
 
 
@@ -120,6 +126,11 @@ class CdmWriter:
             for old in [old for old in self._old_tables(place) if old.lower() in doomed]:
                 self._remove(place, old)
 
+    def drop_created(self) -> None:
+        for schema, table in self._created:
+            values = {"name": self.session.name(schema, table), "is_view": False}
+            self.session.execute(Query("load/drop_table.sql", values))
+
     def finish(self) -> None:
         if self.session.engine != "postgres":
             return
@@ -141,7 +152,7 @@ class CdmWriter:
         if schema not in self._old:
             listing = self.session.listing()
             fold = str.lower if listing.folds_case else str
-            found = [each for each in listing.schemas() if fold(each) == fold(schema)]
+            found = [each for each in listing.schemas(schema) if fold(each) == fold(schema)]
             # PostgreSQL wants the right to create a schema even of IF NOT EXISTS.
             if not found:
                 name = self.session.name(schema)

@@ -23,6 +23,8 @@ SHOWN = {
 }
 TOP_PREDICTORS = 5
 SHOWN_FEATURES = 10
+MOST_ROWS = 40
+"""A run with more models than this, and with variants, shows their AUROCs side by side."""
 
 
 def run_output(result: "Run", out: Path | None) -> Output:
@@ -94,6 +96,27 @@ def metrics_by_window(
     return shown
 
 
+def _auroc_by_variant(
+    metrics: "pd.DataFrame", windows: Sequence[str], title: str, chosen: Sequence[str]
+) -> "Table":
+    """A row for each window and variant, and a column for each method."""
+    aurocs = metrics.query("metric == 'auroc'")
+    methods = list(aurocs["method"].unique())
+    headers = ["Window", "AUROC of variant", *(f">{method}" for method in methods)]
+    shown = table(headers, title=title)
+    for window in windows:
+        variants = aurocs[aurocs["window"] == window].groupby("variant", sort=False)
+        for position, (variant, rows) in enumerate(variants):
+            values = rows.set_index("method")["value"].reindex(methods)
+            cells = [
+                "* " * ([method, window, variant] == list(chosen)) + cell(value)
+                for method, value in values.items()
+            ]
+            shown.add_row(*map(cell, ["" if position else window, variant]), *cells)
+        shown.add_section()
+    return shown
+
+
 def _run_parts(result: "Run", out: Path | None) -> Iterator[Any]:
     entries, chosen = result.entries, result.chosen
     test = entries[entries["split"] == "test"]
@@ -101,8 +124,11 @@ def _run_parts(result: "Run", out: Path | None) -> Iterator[Any]:
     yield f"{len(entries):,} entries, {entries['label'].sum():,} of them cases.\n"
     tested = result.metrics[result.metrics["split"] == "test"]
     weighted = ", controls weighted to the population" * bool((test["weight"] != 1).any())
-    yield metrics_by_window(
-        tested,
+    is_long = len(result.models) > MOST_ROWS and result.models["variant"].nunique() > 1
+    # A rule has no ranking for AUROC to reward, so the next table alone compares it.
+    ranking = tested[tested["method"].isin([*result.models["method"], "mean"])]
+    yield (_auroc_by_variant if is_long else metrics_by_window)(
+        ranking if is_long else tested,
         list(result.study.windows),
         f"Test set: {len(test):,} entries, {test['label'].sum():,} cases "
         f"(labels: {tested['label_kind'].iloc[0]}{weighted}"
@@ -125,7 +151,9 @@ def _run_parts(result: "Run", out: Path | None) -> Iterator[Any]:
     yield table(["Top predictors", "Points to"], zip(top["name"], sides, strict=True))
     yield from finding_lines(result.findings)
     yield f"Stored as run {result.run_id}." + (
-        f" Its report is {out / 'report.html'}." if out else ""
+        f" Its report is {out / 'report.html'}."
+        if out
+        else f" `omopfeat report {result.run_id}` draws its report."
     )
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from omopfeat.cdm.codesets import ResolvedCodes, matches
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import to_frame
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.gold import RESERVED
 from omopfeat.cohorts.rules import event_days
 from omopfeat.errors import InputError
 from omopfeat.study.cohort import Cohort
+from omopfeat.study.domains import DOMAINS
 from omopfeat.study.sampling import SEXES
 
 

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from omopfeat.cdm import codesets
 from omopfeat.cdm.codesets import ResolvedCodes
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.draw import draw
@@ -19,6 +18,7 @@ from omopfeat.cohorts.weights import strata, weigh
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
+from omopfeat.study.domains import DOMAINS
 from omopfeat.study.sampling import Controls
 
 SICKNESS_BANDS = 5

@@ -22,7 +22,6 @@ import numpy as np
 import pandas as pd
 
 from omopfeat.cdm.codesets import ResolvedCodes, matches
-from omopfeat.cdm.domains import DOMAINS, Domain
 from omopfeat.cdm.notes import NOTE
 from omopfeat.cdm.ontology import related_concepts
 from omopfeat.cdm.reader import Cdm
@@ -42,6 +41,7 @@ from omopfeat.features.ranges import fallback_ranges
 from omopfeat.features.rollups import count_rollups
 from omopfeat.findings import Finding
 from omopfeat.study import Study
+from omopfeat.study.domains import DOMAINS, Domain
 from omopfeat.study.features import DEFAULT_DOMAINS, ROLLUPS, Features
 
 ByWindow = dict[str, FeatureMatrix]

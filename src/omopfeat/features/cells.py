@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from omopfeat.cdm.domains import LEVELS
+from omopfeat.cdm.concepts import LEVELS
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.features.aligned import align, paired, plain_concepts
@@ -47,8 +47,13 @@ def cell_queries(
     }
     given = {"cells": pa.table(cells)}
     queries = [cdm.query("features/cells.sql", given, counted=None, batch_size=batch_size)]
-    for query, positions, is_divided in _counted(cdm, study, rows, plan, columns):
-        values = {"counted": query.template, "is_divided": is_divided, "batch_size": batch_size}
+    for query, positions, is_count in _counted(cdm, study, rows, plan, columns):
+        values = {
+            "counted": query.template,
+            "as_one": is_count and plan.count == "present",
+            "is_divided": is_count,
+            "batch_size": batch_size,
+        }
         given = {**query.given, "positions": positions}
         queries.append(Query("features/cells.sql", {**query.values, **values}, given))
     return queries
@@ -69,7 +74,7 @@ def cell_matrix(cells: pa.Table, width: int) -> sparse.csr_matrix:
 def _counted(
     cdm: Cdm, study: Study, rows: pd.DataFrame, plan: Plan, columns: pd.DataFrame
 ) -> Iterator[tuple[Query, pa.Table, bool]]:
-    """Each query that counts, where its rows go, and whether they are divided."""
+    """Each query that counts, where its rows go, and whether it obeys `count` and `normalise`."""
     entries, packing = given_entries(rows), Packing.of(plan.spans, WORD_BITS)
     plain = plain_concepts(columns.reset_index(drop=True))
     for domain in plan.domains:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.codesets import Matched
-from omopfeat.cdm.domains import LEVELS, Domain
+from omopfeat.cdm.concepts import LEVELS
 from omopfeat.cdm.people import given_entries
 from omopfeat.cdm.reader import Cdm
 from omopfeat.features.assembly import Cells, Chunk
@@ -27,8 +27,9 @@ from omopfeat.features.packing import USUAL_BITS, WORD_BITS, Packing, Rows
 from omopfeat.features.scans import Scan, given_links
 from omopfeat.findings import Finding
 from omopfeat.progress import step
+from omopfeat.study.domains import Domain
 from omopfeat.study.windows import Spans, Window
-from omopfeat.warehouse import Lookup, Query, concurrently
+from omopfeat.warehouse import Cluster, Lookup, Query, concurrently
 from omopfeat.warehouse.limits import limited
 
 CHUNK_ENTRIES = 10_000
@@ -226,6 +227,8 @@ def chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tupl
     if rounds > 1 and Lookup.SCAN in map(cdm.lookup, domains):
         rounds = entries / SCANNING_CHUNK_ENTRIES / workers
     chunks = min(math.ceil(rounds) * workers, math.ceil(entries / smallest))
+    if isinstance(cdm.session, Cluster):  # one query fills it
+        chunks = math.ceil(entries / SCANNING_CHUNK_ENTRIES)
     return list(pairwise(entries * part // chunks for part in range(chunks + 1)))
 
 

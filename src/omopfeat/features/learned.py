@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.errors import InputError
 
 Needed = Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame | None]

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from omopfeat.cdm import hierarchies, vocabulary
 from omopfeat.cdm.codesets import Matched
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.hierarchies import Hierarchy
 from omopfeat.cdm.icd import SYSTEM_NAMES, IcdCoding, icd_codings
 from omopfeat.cdm.people import given_people
@@ -17,6 +16,7 @@ from omopfeat.features.counts import Counting
 from omopfeat.features.matrix import COLUMN_TYPES
 from omopfeat.features.scans import Scan
 from omopfeat.study.codes import Icd
+from omopfeat.study.domains import DOMAINS
 
 RECORD_TYPES = {"table": "str", "recorded": "int64", "coding": "str"}
 """The records at one end of a link: those of a table with a concept and, if given, a coding."""

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.reader import Cdm
 from omopfeat.discovery.annotation import NUMBER, Annotator
 from omopfeat.discovery.corpus import Corpus

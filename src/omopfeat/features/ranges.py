@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.people import given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.features.learned import Learned
 from omopfeat.findings import Finding
 from omopfeat.progress import step
+from omopfeat.study.domains import DOMAINS
 from omopfeat.study.features import Features
 
 KEY = ["concept_id", "unit_concept_id", "unit"]

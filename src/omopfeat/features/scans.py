@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from omopfeat.cdm.codesets import Matched
-from omopfeat.cdm.domains import Domain
+from omopfeat.study.domains import Domain
 from omopfeat.study.windows import Window
 
 FOREVER = 10_000_000

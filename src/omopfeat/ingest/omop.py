@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from omopfeat.cdm import spec
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.writing import CdmWriter
 from omopfeat.ingest.layout import Expected
 from omopfeat.ingest.report import TableReport
 from omopfeat.ingest.source import Source, explained
 from omopfeat.ingest.workspace import Workspace
+from omopfeat.study.domains import DOMAINS
 from omopfeat.warehouse import Query, Session, Sql
 
 QUICK_TO_SORT = 1_000_000  # bytes of a file that is sorted sooner than checked for order

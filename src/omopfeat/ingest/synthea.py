@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from omopfeat.cdm import spec
-from omopfeat.cdm.domains import DOMAINS, FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.writing import CdmWriter
 from omopfeat.errors import InputError
 from omopfeat.ingest import omop
@@ -15,6 +15,7 @@ from omopfeat.ingest.source import FAULTS, Source, explained
 from omopfeat.ingest.spellings import RULES
 from omopfeat.ingest.workspace import Workspace
 from omopfeat.progress import step
+from omopfeat.study.domains import DOMAINS
 from omopfeat.warehouse import Query, Sql
 
 _WHEN = "patient start:datetime stop:datetime"

@@ -79,6 +79,7 @@ class SparkCohortTable(CohortTable):
         self._home = Store(spark, table.schema)
         self._warehouse = warehouse
         assert isinstance(spark, Cluster)
+        self._is_parquet = spark.table_format(table.name) == "parquet"
         if [name.lower() for name in spark.partition_columns(table.name)] != [IDS[0]]:
             raise InputError(
                 f"{OPTION}: {table} is not partitioned by {IDS[0]} alone, so Spark could not "
@@ -102,7 +103,8 @@ class SparkCohortTable(CohortTable):
         with writing(self._warehouse) as ahead:
             ahead.add("cohort_history", rows, rows_version=IN_FLIGHT, **key)
         given = {"rows": to_arrow(rows)}
-        self._home.execute("publish/spark_overwrite.sql", given, size=len(rows), **self._values)
+        staged = self._is_parquet and not rows.empty
+        self._home.execute("publish/spark_overwrite.sql", given, staged=staged, **self._values)
         if not _are_same(self.rows(), rows):
             raise DatabaseError(
                 f"{self.table} does not hold the rows that were just written to it under id "

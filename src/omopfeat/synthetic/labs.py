@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from omopfeat.cdm.domains import LEVELS
+from omopfeat.cdm.concepts import LEVELS
 from omopfeat.synthetic.people import Array, People
 from omopfeat.synthetic.scenario import Recording
 from omopfeat.synthetic.vocabulary import Vocabulary

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import pyarrow as pa
 
-from omopfeat.cdm.domains import DOMAINS
+from omopfeat.study.domains import DOMAINS
 from omopfeat.synthetic.events import Events, Visits, draw_events
 from omopfeat.synthetic.labs import Labs
 from omopfeat.synthetic.notes import Writer

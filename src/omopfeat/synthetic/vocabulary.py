@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.errors import InputError
 from omopfeat.resources import folder
 from omopfeat.study.section import suggest

@@ -84,7 +84,7 @@ def connect(
         database = _database(os.fspath(db), connections, statement_timeout)
         results = results or database
     else:
-        database = _spark(db, [cdm_schema, vocab_schema, results_schema])
+        database = _spark(db, connections)
     return Warehouse(database, cdm_schema, vocab_schema, results, results_schema)
 
 
@@ -94,7 +94,7 @@ def _is_spark(db: object) -> bool:
     return hasattr(db, "createDataFrame")
 
 
-def _spark(db: Any, schemas: list[str | None]) -> Database:
+def _spark(db: Any, connections: int) -> Database:
     if not _is_spark(db):
         raise InputError(
             f"connect takes a path, a URL or a SparkSession, not a {type(db).__name__}."
@@ -103,7 +103,7 @@ def _spark(db: Any, schemas: list[str | None]) -> Database:
         require_extra("spark", "Spark Connect", "pyspark", "grpc")
     from omopfeat.warehouse.spark import Spark
 
-    return Spark(db, sorted({name.partition(".")[0] for name in schemas if name and "." in name}))
+    return Spark(db, connections)
 
 
 def _database(address: str, connections: int, statement_timeout: float | None) -> Database:

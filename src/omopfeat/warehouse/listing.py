@@ -18,7 +18,8 @@ class Listing(Protocol):
     folds_case: bool
     """Whether two quoted names that differ in case alone mean the same thing."""
 
-    def schemas(self) -> Collection[str]: ...
+    def schemas(self, beside: str = "") -> Collection[str]:
+        """Those of the current catalog, or of the one in a name such as `catalog.schema`."""
 
     def tables(self, schema: str) -> Collection[str]:
         """Views too."""
@@ -42,7 +43,7 @@ class WholeListing:
             if is_view:
                 self._views.add((schema, table))
 
-    def schemas(self) -> Collection[str]:
+    def schemas(self, beside: str = "") -> Collection[str]:
         return self._schemas
 
     def tables(self, schema: str) -> Collection[str]:

@@ -70,6 +70,9 @@ class Cluster(Protocol):
     def partition_columns(self, table: Sql) -> list[str]:
         """The columns by which a table's files are divided."""
 
+    def table_format(self, table: Sql) -> str:
+        """Such as "parquet"."""
+
     def on_executors(
         self,
         queries: Sequence[Query],

@@ -3,14 +3,15 @@
 import re
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import reduce
 from typing import Any, NoReturn
 
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -20,10 +21,12 @@ from omopfeat.warehouse.session import Lookup
 from omopfeat.warehouse.spark_listing import SparkListing
 from omopfeat.warehouse.templates import Query, Sql, identifier, literal, render
 
-SETTINGS = {"spark.sql.ansi.enabled": "true", "spark.sql.groupByOrdinal": "true"}
-"""Spark's defaults. Without the first, a value that cannot be cast would silently become null."""
-WRITING_SETTINGS = {"spark.sql.sources.partitionOverwriteMode": "dynamic"}
-"""An overwrite replaces only the partitions that it has rows for, once it has them all."""
+SETTINGS = {
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.storeAssignmentPolicy": "ansi",
+    "spark.sql.groupByOrdinal": "true",
+}
+"""Spark's defaults. Without the first two, a bad value would become null and a large id wrap."""
 APPENDED_BYTES = 32 * 2**20
 RETRIES = 4
 """About five seconds' worth. The client's own default waits ten minutes for a mistyped host."""
@@ -31,13 +34,11 @@ UNREADABLE_URL = "The Spark URL cannot be read. Write it as sc://host:15002, or 
 
 
 class Spark:
-    """`catalogs` are those whose schemas go by `catalog.schema`, beside the current one's."""
-
     engine = "spark"
 
-    def __init__(self, address: str | SparkSession, catalogs: Sequence[str]) -> None:
+    def __init__(self, address: str | SparkSession, workers: int) -> None:
         self._address = address
-        self.catalogs = catalogs
+        self.workers = workers
         self.is_borrowed = not isinstance(address, str)
         self.label = "the Spark session"
         if isinstance(address, str):
@@ -45,28 +46,29 @@ class Spark:
                 raise InputError(UNREADABLE_URL)
             self.label = place[1]
 
-    def reading(self) -> AbstractContextManager["ClusterSession"]:
-        return self._session(SETTINGS)
-
     def writing(self) -> AbstractContextManager["ClusterSession"]:
-        return self._session(SETTINGS | WRITING_SETTINGS)
+        return self.reading()
 
     def migrating(self, schema: str) -> NoReturn:
         raise NotImplementedError("Spark holds no results schema.")
 
     @contextmanager
-    def _session(self, settings: Mapping[str, str]) -> Iterator["ClusterSession"]:
+    def reading(self) -> Iterator["ClusterSession"]:
         """A notebook's session gets its own settings back afterwards."""
         with self.explained(), ExitStack() as stack:
             spark = self._address
             if isinstance(spark, str):
                 spark = _connect(spark)
                 stack.callback(spark.stop)
-            for name, value in settings.items():
+            for name, value in SETTINGS.items():
                 if (before := str(spark.conf.get(name))).lower() != value:
                     spark.conf.set(name, value)
                     if self.is_borrowed:
                         stack.callback(spark.conf.set, name, before)
+            # It would print each failed query, with its stack trace, before the error says why.
+            logger, silent = PySparkLogger.getLogger("SQLQueryContextLogger"), lambda _: False
+            logger.addFilter(silent)
+            stack.callback(logger.removeFilter, silent)
             session = ClusterSession(self, spark)
             try:
                 yield session
@@ -83,8 +85,8 @@ class Spark:
             cause = re.split(r" ?SQLSTATE|\n\s*\n|\n==|\n\s+at ", str(error).strip())[0]
             if details := re.search(r'details = "(.*)"', str(error)):  # of a gRPC status
                 cause = details[1]
-            # SQL's classes of states: 22 is for data, and 42 for syntax, names and rights.
-            if (error.getSqlState() or "")[:2] in ("22", "42", "0A"):
+            is_bad_data = (error.getSqlState() or "").startswith("22")
+            if is_bad_data or isinstance(error, AnalysisException):
                 raise InputError(f"{self.label} refused a query: {cause}") from error
             raise DatabaseError(
                 f"Cannot use {self.label}: {cause.rstrip('.')}. Check the URL, your token, and "
@@ -110,11 +112,11 @@ def _connect(url: str) -> SparkSession:
 
 class ClusterSession:
     engine = "spark"
-    workers = 1  # each query already fills the cluster
 
     def __init__(self, database: Spark, spark: SparkSession) -> None:
         self.database = database
         self.spark = spark
+        self.workers = database.workers
         self._tag = f"omopfeat-{uuid.uuid4()}"
 
     def name(self, schema: str, table: str | None = None) -> Sql:
@@ -154,6 +156,11 @@ class ClusterSession:
         with self.running():
             columns = self.spark.catalog.listColumns(str(literal(table, self.engine)))
         return [column.name for column in columns if column.isPartition]
+
+    def table_format(self, table: Sql) -> str:
+        rows = self.fetch(Query("catalog/spark_describe.sql", {"table": table})).to_pydict()
+        described = dict(zip(rows["col_name"], rows["data_type"], strict=True))
+        return str(described.get("Provider", "")).lower()
 
     def on_executors(
         self,

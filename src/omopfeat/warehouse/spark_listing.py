@@ -10,6 +10,9 @@ from omopfeat.warehouse.templates import Query, identifier, literal
 if TYPE_CHECKING:
     from omopfeat.warehouse.spark import ClusterSession
 
+DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
+"""Where Spark notes that a string column is a CHAR, whose values it pads."""
+
 
 class SparkListing:
     folds_case = True
@@ -18,12 +21,10 @@ class SparkListing:
         self._session = session
         self._show = cache(self._ask)
 
-    def schemas(self) -> Collection[str]:
-        named = self._session.database.catalogs
-        return [
-            *self._show("SCHEMAS", None),
-            *(f"{catalog}.{name}" for catalog in named for name in self._show("SCHEMAS", catalog)),
-        ]
+    def schemas(self, beside: str = "") -> Collection[str]:
+        catalog = beside.rpartition(".")[0]
+        names = self._show("SCHEMAS", catalog)
+        return [f"{catalog}.{name}" for name in names] if catalog else names
 
     def tables(self, schema: str) -> Collection[str]:
         return self._show("TABLES", schema)
@@ -38,9 +39,13 @@ class SparkListing:
             # A notebook's session remembers a table's files, and would miss those added since.
             if session.database.is_borrowed:
                 session.spark.catalog.refreshTable(name)
-            return [ListedColumn(*column, True) for column in session.spark.table(name).dtypes]
+            fields = session.spark.table(name).schema.fields
+        return [
+            ListedColumn(f.name, f.metadata.get(DECLARED_TYPE, f.dataType.simpleString()), True)
+            for f in fields
+        ]
 
-    def _ask(self, kind: str, place: str | None) -> list[str]:
+    def _ask(self, kind: str, place: str) -> list[str]:
         within = place and identifier(*place.split("."))
         rows = self._session.fetch(
             Query("catalog/spark_show.sql", {"kind": kind, "within": within})

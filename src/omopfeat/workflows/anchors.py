@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.errors import InputError
 from omopfeat.results.runs import read_run
+from omopfeat.study.domains import DOMAINS
 from omopfeat.warehouse import Warehouse
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from omopfeat.cdm import diagnosis, profile, vocabulary
 from omopfeat.cdm.catalog import Column, Table
-from omopfeat.cdm.domains import DOMAINS, FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.phenotypes import Phenotype, choose_phenotype
 from omopfeat.cdm.profile import Sample
 from omopfeat.cdm.reader import Cdm
@@ -20,6 +20,7 @@ from omopfeat.files.private import private_file
 from omopfeat.findings import Finding
 from omopfeat.progress import step
 from omopfeat.study import Study
+from omopfeat.study.domains import DOMAINS
 from omopfeat.study.training import Training
 from omopfeat.warehouse import Sql, Warehouse, identifier
 from omopfeat.workflows.cohort import read_cohort
@@ -157,13 +158,15 @@ def _last_days(cdm: Cdm, sample: Sample) -> tuple[str, str]:
 
 def _source(table: Table, date: str) -> tuple[Sql, Sql, Column]:
     """A table, and its columns of people and dates, as the study's own SQL has to name them."""
-    name = identifier(table.schema, table.table)
+    name: Sql = identifier(table.schema, table.table)
     # DuckDB finds a schema ambiguous if the file has the same name.
     is_ambiguous = table.name.lower().startswith(identifier(table.schema, table.schema).lower())
     day = table.columns.get(date) or table.columns.get(f"{date}time")
     if not day or "person_id" not in table.columns:
         raise InputError(f"The table {table} needs person_id and {date}. Is it an OMOP table?")
-    return table.name if is_ambiguous else name, table.columns["person_id"].name, day
+    if is_ambiguous or "." in table.schema:  # or Spark's schema is in another catalog
+        name = table.name
+    return name, table.columns["person_id"].name, day
 
 
 def _split_settings(outcome: Outcome, chosen: Phenotype, sample: Sample) -> str:

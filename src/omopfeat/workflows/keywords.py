@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from omopfeat.cdm import vocabulary
-from omopfeat.cdm.domains import DOMAINS
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.progress import step
 from omopfeat.study import Study
+from omopfeat.study.domains import DOMAINS
 from omopfeat.study.section import suggest
 from omopfeat.warehouse import Warehouse
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from omopfeat.cdm import vocabulary
-from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.reader import Cdm
 from omopfeat.study import Study
 from omopfeat.study.codes import Codes

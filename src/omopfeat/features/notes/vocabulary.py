@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from omopfeat.cdm.codesets import ResolvedCodes
-from omopfeat.cdm.domains import FIRST_LOCAL_CONCEPT
+from omopfeat.cdm.concepts import FIRST_LOCAL_CONCEPT
 from omopfeat.cdm.hierarchies import given_concepts
 from omopfeat.cdm.ontology import seed_concepts
 from omopfeat.cdm.reader import Cdm

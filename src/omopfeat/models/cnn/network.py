@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats, Positions
+from omopfeat.extras import one_torch_thread
 from omopfeat.models.cnn.adadelta import Adadelta
 from omopfeat.models.cnn.step import POOL, Convolution, Layout
 from omopfeat.models.workers import check_stop
@@ -177,12 +178,10 @@ def _optimiser(network: Network, settings: CNNSettings) -> Adadelta | torch.opti
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Sums depend on how many threads share them, and the folds already fill the cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    """The folds already fill the cores."""
     torch.set_flush_denormal(True)  # unused weights decay into numbers that are slow to multiply
     try:
-        yield
+        with one_torch_thread():
+            yield
     finally:
         torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from omopfeat.extras import one_torch_thread
 from omopfeat.progress import log, step
 from omopfeat.text.tagger.crf import to_labels
 from omopfeat.text.tagger.embeddings import Embeddings
@@ -25,6 +26,7 @@ _FEWEST_SENTENCES = 5  # that have a run of letters, for its weights to be train
 _Example = tuple[list[int], list[Entity]]
 
 
+@one_torch_thread()
 def train(
     sentences: Sequence[Sentence],
     types: Sequence[str],
