@@ -21,13 +21,13 @@ from .workflows.load import load as load
 from .workflows.matches import matches as matches
 from .workflows.publications import publications as publications
 from .workflows.publications import rollback as rollback
+from .workflows.publish_baseline import publish_baseline as publish_baseline
 from .workflows.report import write_report as write_report
 from .workflows.review import export_review as export_review
 from .workflows.review import import_review as import_review
 from .workflows.rule_evaluation import evaluate_rule as evaluate_rule
 from .workflows.run import run as run
 from .workflows.runs import read_run as read_run
-from .workflows.score import publish_baseline as publish_baseline
 from .workflows.score import score as score
 from .workflows.sql import sql as sql
 from .workflows.synth import synth as synth

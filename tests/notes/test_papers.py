@@ -9,8 +9,9 @@ import omopfeat
 from omopfeat.errors import InputError
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.synthetic.files import find_scenario
+from omopfeat.workflows.batches import open_for_scoring
 from omopfeat.workflows.model import load_model
-from omopfeat.workflows.scoring import Scorer, open_for_scoring
+from omopfeat.workflows.scoring import Scorer
 from tests.pages import blocks, cli, run_commands
 
 CERVICAL = find_scenario("cervical").parent

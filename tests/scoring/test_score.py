@@ -10,8 +10,9 @@ import omopfeat
 from omopfeat.errors import InputError
 from omopfeat.features.aligned import narrow
 from omopfeat.features.build import plan_counts
+from omopfeat.workflows.batches import open_for_scoring
 from omopfeat.workflows.model import load_model
-from omopfeat.workflows.scoring import Scorer, open_for_scoring
+from omopfeat.workflows.scoring import Scorer
 from tests.cdm import day, event, make_study, write_tables
 from tests.pages import blocks
 from tests.scoring.site import SIGN, logistic, members, observed, query, save_model, write_site

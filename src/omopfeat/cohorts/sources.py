@@ -1,5 +1,6 @@
 """The rows of a cohort as its table, query or file lists them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ class Listing:
 
     relation: Sql
     columns: list[str]
-    dates: list[Sql]
+    dates: Sequence[Sql]
     """The columns that have the type DATE."""
     setting: str
 

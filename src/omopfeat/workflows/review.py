@@ -23,9 +23,10 @@ from omopfeat.results.reviews import store_review
 from omopfeat.results.store import writing
 from omopfeat.study import Study
 from omopfeat.warehouse import Warehouse
+from omopfeat.workflows.batches import open_for_scoring
 from omopfeat.workflows.model import ModelName, load_model
 from omopfeat.workflows.scored_population import Timing
-from omopfeat.workflows.scoring import Scorer, open_for_scoring
+from omopfeat.workflows.scoring import Scorer
 from omopfeat.workflows.unseen import find_unseen
 from omopfeat.workflows.verdicts import gather
 

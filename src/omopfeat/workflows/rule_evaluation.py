@@ -23,10 +23,11 @@ from omopfeat.study.cohort import Cohort
 from omopfeat.study.windows import Window
 from omopfeat.warehouse import Warehouse
 from omopfeat.workflows import rule_caveats
+from omopfeat.workflows.batches import open_for_scoring
 from omopfeat.workflows.model import LoadedModel, ModelName, load_model
-from omopfeat.workflows.score import choice
+from omopfeat.workflows.publish_baseline import choice
 from omopfeat.workflows.scored_population import Timing
-from omopfeat.workflows.scoring import Scorer, open_for_scoring
+from omopfeat.workflows.scoring import Scorer
 from omopfeat.workflows.unseen import Unseen, find_unseen
 
 ASSUMPTION = (

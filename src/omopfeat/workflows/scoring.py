@@ -1,8 +1,6 @@
 """A model at work on one CDM: its probabilities for any entries, a batch at a time."""
 
-import datetime
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +11,7 @@ from scipy import sparse
 from omopfeat.cdm import codesets
 from omopfeat.cdm.codesets import ResolvedCodes
 from omopfeat.cdm.people import demographics
-from omopfeat.cdm.reader import Cdm, open_cdm
+from omopfeat.cdm.reader import Cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.evaluation.splits import Floats
 from omopfeat.features.aligned import align, entries_having, narrow
@@ -25,15 +23,12 @@ from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
 from omopfeat.study import Study
 from omopfeat.study.codes import CodeSet, Icd
-from omopfeat.warehouse import Warehouse
-from omopfeat.warehouse.limits import limited
 from omopfeat.workflows import executors, local_concepts
 from omopfeat.workflows.batches import in_batches
 from omopfeat.workflows.model import LoadedModel
 
 BATCH_ENTRIES = 50_000
 BATCH_ENTRIES_WITH_NOTES = 5_000  # a batch's tally has a row for each of its notes
-DUCKDB_MEGABYTES = 150  # for each thread
 PEOPLE_TO_RECOGNISE = 1_000
 
 
@@ -163,12 +158,3 @@ def _has_people(cdm: Cdm, entries: pd.DataFrame) -> bool:
     now = demographics(cdm, sample)[["age", "gender_concept_id"]].fillna(-1)
     is_same = (now == sample[now.columns].fillna(-1)).all(axis="columns")
     return bool(is_same.mean() >= 0.8)
-
-
-@contextmanager
-def open_for_scoring(warehouse: Warehouse, as_of: datetime.date | None = None) -> Iterator[Cdm]:
-    """`open_cdm`, with a bound on DuckDB, which otherwise keeps all that it reads."""
-    with open_cdm(warehouse, as_of) as cdm:
-        threads = max(cdm.session.workers, 4)
-        with limited(cdm.session, DUCKDB_MEGABYTES * threads, threads):
-            yield cdm

@@ -22,12 +22,13 @@ from omopfeat.models.steps import Sigmoid
 from omopfeat.study import Study
 from omopfeat.study.training import Training
 from omopfeat.warehouse import Warehouse
+from omopfeat.workflows.batches import open_for_scoring
 from omopfeat.workflows.cohort import StudyCohort, read_cohort
 from omopfeat.workflows.design import tag_metrics
 from omopfeat.workflows.design_caveats import design_findings
 from omopfeat.workflows.model import LoadedModel, ModelName, load_model
 from omopfeat.workflows.output import output_folder, write_csv
-from omopfeat.workflows.scoring import Scorer, open_for_scoring
+from omopfeat.workflows.scoring import Scorer
 
 RECALIBRATED = "recalibrated"
 SHIFT = 0.2  # the relative change in the rate of cases that is worth a warning
