@@ -1,20 +1,5 @@
-{# What DuckDB spells in its own way. Every engine defines the same macros. #}
-
-{% set TEXT = 'TEXT' | safe %}
-{% set DOUBLE = 'DOUBLE PRECISION' | safe %}
-{% set TIMESTAMP = 'TIMESTAMP' | safe %}
-{% set MATERIALIZED = 'MATERIALIZED' | safe %}
-{% set NAME_QUOTE = '"' %}
-{% set UNQUOTABLE = [] %}
-{% set UNNAMEABLE = [] %}
-
-{% macro days(later, earlier) -%}
-({{ later }} - {{ earlier }})
-{%- endmacro %}
-
-{% macro starts_with(text, prefix) -%}
-starts_with({{ text }}, {{ prefix }})
-{%- endmacro %}
+{# What DuckDB spells in its own way. The rest comes from plain.sql. #}
+{% import 'macros/plain.sql' as plain %}
 
 {% macro number_or_null(text) -%}
 TRY_CAST({{ text }} AS DOUBLE)
@@ -32,10 +17,6 @@ regexp_matches({{ text }}, {{ pattern }})
 {% macro series(first, last) -%}
 unnest(generate_series({{ first }}, {{ last }}))
 {%- endmacro %}
-
-{% import 'macros/plain.sql' as plain %}
-{% set by_span = plain.by_span %}
-{% set per_entry = plain.per_entry %}
 
 {# A long list goes as one text. DuckDB is slow to bind each literal, and within a CASE it would
    compare every row with every one of them. #}

@@ -1,4 +1,22 @@
-{# Standard SQL for the macros that an engine has no faster way to write. #}
+{# What `db` has unless an engine's file says otherwise. Each engine must add `number_or_null`,
+   `matches`, `quotient` and `series`. #}
+
+{% set TEXT = 'TEXT' | safe %}
+{% set DOUBLE = 'DOUBLE PRECISION' | safe %}
+{% set TIMESTAMP = 'TIMESTAMP' | safe %}
+{% set MATERIALIZED = 'MATERIALIZED' | safe %}
+{% set NAME_QUOTE = '"' %}
+{# What quotes do not protect, in a text and in a name. #}
+{% set UNQUOTABLE = [] %}
+{% set UNNAMEABLE = [] %}
+
+{% macro days(later, earlier) -%}
+({{ later }} - {{ earlier }})
+{%- endmacro %}
+
+{% macro starts_with(text, prefix) -%}
+starts_with({{ text }}, {{ prefix }})
+{%- endmacro %}
 
 {# Whether a value is among some ids, or some texts. There may be any number of them. #}
 {% macro one_of(value, items) -%}

@@ -1,20 +1,4 @@
-{# What PostgreSQL spells in its own way. Every engine defines the same macros. #}
-
-{% set TEXT = 'TEXT' | safe %}
-{% set DOUBLE = 'DOUBLE PRECISION' | safe %}
-{% set TIMESTAMP = 'TIMESTAMP' | safe %}
-{% set MATERIALIZED = 'MATERIALIZED' | safe %}
-{% set NAME_QUOTE = '"' %}
-{% set UNQUOTABLE = [] %}
-{% set UNNAMEABLE = [] %}
-
-{% macro days(later, earlier) -%}
-({{ later }} - {{ earlier }})
-{%- endmacro %}
-
-{% macro starts_with(text, prefix) -%}
-starts_with({{ text }}, {{ prefix }})
-{%- endmacro %}
+{# What PostgreSQL spells in its own way. The rest comes from plain.sql. #}
 
 {% macro number_or_null(text) -%}
 CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?\s*$'
@@ -33,9 +17,6 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 {% macro series(first, last) -%}
 generate_series({{ first }}, {{ last }})
 {%- endmacro %}
-
-{% import 'macros/plain.sql' as plain %}
-{% set one_of = plain.one_of %}
 
 {# One of the choices: the first for a value below every edge, the next from the first edge on.
    The planner builds an array with the choice for every whole number between the edges, which is

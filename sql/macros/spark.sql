@@ -1,4 +1,4 @@
-{# What Spark spells in its own way. Every engine defines the same macros. #}
+{# What Spark spells in its own way. The rest comes from plain.sql. #}
 
 {% set TEXT = 'STRING' | safe %}
 {% set DOUBLE = 'DOUBLE' | safe %}
@@ -35,8 +35,3 @@ CASE WHEN NOT {{ matches(text, '[dDfF] *$') }} THEN TRY_CAST({{ text }} AS DOUBL
 {% macro series(first, last) -%}
 explode(sequence({{ first }}, {{ last }}, 1))
 {%- endmacro %}
-
-{% import 'macros/plain.sql' as plain %}
-{% set one_of = plain.one_of %}
-{% set by_span = plain.by_span %}
-{% set per_entry = plain.per_entry %}

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import jinja2
@@ -106,7 +107,8 @@ def _environment(engine: str) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["identifier"] = identifier
-    environment.globals["db"] = environment.get_template(f"macros/{engine}.sql").module
+    plain, own = (environment.get_template(f"macros/{name}.sql") for name in ("plain", engine))
+    environment.globals["db"] = SimpleNamespace(**vars(plain.module) | vars(own.module))
     return environment
 
 
