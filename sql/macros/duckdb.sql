@@ -27,7 +27,7 @@ unnest(generate_series({{ first }}, {{ last }}))
 {{ plain.one_of(value, items) }}
 {%- else -%}
 {{ value }} IN (SELECT CAST(unnest(string_split({{ items | join(separator) }}, {{ separator }}))
-    AS {{ TEXT if is_text else 'BIGINT' | safe }}))
+    AS {{ plain.TEXT if is_text else 'BIGINT' | safe }}))
 {%- endif %}
 {%- endmacro %}
 

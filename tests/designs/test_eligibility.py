@@ -10,7 +10,7 @@ import omopfeat
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.population import find_entries
 from omopfeat.errors import InputError
-from tests.cdm import cells, day, event, make_study, write_tables
+from tests.cdm import cells, day, event, every_engine, make_study, write_tables
 
 DISEASE, TREATMENT, EVER, EARLIER, OTHER = 11, 12, 13, 14, 15
 FEMALE, MALE = 8532, 8507
@@ -199,6 +199,7 @@ def test_controls_match_on_the_year_that_observation_began(warehouses):
     assert (rows.assign(began=began).groupby("matched_set")["began"].nunique() == 1).all()
 
 
+@every_engine
 def test_sick_cases_get_sick_controls(db):
     """People 0 to 9 are cases. The even ones have three records a day before their diagnosis."""
     events = [

@@ -20,7 +20,12 @@ def period(person, first, last):
 
 @pytest.fixture(scope="session")
 def clinic(new_db, engine):
-    """Thirty people, of whom the first ten have asthma. Tests must not change it."""
+    """Tests must not change it."""
+    return write_clinic(new_db(engine))
+
+
+def write_clinic(db):
+    """Thirty people, of whom the first ten have asthma."""
     events = [
         *(event("condition", p, 10, -p, "J45.909", 20) for p in range(1, 11)),
         event("condition", 1, 10, -50, "J45.909", 20),
@@ -42,7 +47,7 @@ def clinic(new_db, engine):
     periods += [period(3, 10, 90_000)]
     keys = ("concept_id", "concept_name", "vocabulary_id", "concept_code", "standard_concept")
     return write_tables(
-        new_db(engine),
+        db,
         events,
         person=[{"person_id": p, "year_of_birth": 1950 + p % 7} for p in range(1, 31)],
         observation_period=periods,

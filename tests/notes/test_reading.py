@@ -6,7 +6,7 @@ from omopfeat.cdm.reader import open_cdm
 from omopfeat.errors import InputError
 from omopfeat.features.notes import reading
 from omopfeat.features.notes.reading import notes_in_windows, read_texts
-from tests.cdm import day, write_tables
+from tests.cdm import day, every_engine, write_tables
 from tests.notes.site import concept, note, note_study, write_notes
 
 BIG = 2**62 + 1
@@ -34,6 +34,7 @@ def read(warehouse, as_of=None, types=()):
     return [[(*row, texts[row[0]]) for row in held if row[0] in texts] for texts in batches]
 
 
+@every_engine
 def test_notes_come_by_span_type_and_date_in_bounded_batches(db, monkeypatch):
     warehouse = write_tables(db, note=NOTES, concept=[concept(77, "Radiology report")])
     early = [(2, 0, 0, "it's 100%"), (2, 1, -10, "it's 100%")]
