@@ -100,6 +100,8 @@ def test_cervical_compares_kinds_of_events_levels_rankings_lead_times_and_text(d
     assert (ranked.lead_1 > ranked.lead_365).all()
     assert ranked.lead_1["all+ttest10"] > 0.75
     assert "Mean AUROC" in report("cervical")
+    printed = re.search(r"^ +sections +(\S+) +(\S+) +(\S+) *$", shown, re.MULTILINE).groups()
+    assert printed == tuple(f"{value:.2f}" for value in (*table.loc["sections"], mean["sections"]))
 
     assert {"text", "icd"} < set(aurocs("cervical/notes")["bernoulli_nb", "lead_365"].index)
     assert len(aurocs("cervical/entities")["bernoulli_nb"]) == 7
