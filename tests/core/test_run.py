@@ -267,3 +267,8 @@ def test_help_imports_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "typer" in loaded.split()
     assert not {"numpy", "pandas", "pydantic", "duckdb", "psycopg", "rich"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("name", ["person.csv", "."])
+def test_files_given_as_the_database_are_sent_to_load(tmp_path, name):
+    assert "omopfeat load" in cli("check", "--db", tmp_path / name, exit_code=2).stderr

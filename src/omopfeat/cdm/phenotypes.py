@@ -114,7 +114,8 @@ def _named(cdm: Cdm, sample: Sample, conditions: pd.DataFrame, text: str) -> pd.
         if len(candidates):
             best = candidates.iloc[0].astype(object)
             return best.where(best.notna(), None).rename({"code": "concept_code"})
+    unnamed = "" if cdm.find("concept") else " There is no table concept: check --vocab-schema."
     raise InputError(
-        f"No condition that is recorded for {sample} matches {text!r}. Find a name, a code or an "
-        "id with `omopfeat concepts`, and give that as --phenotype."
+        f"No condition among {sample} matches {text!r}.{unnamed} Find a name, a code or an id with "
+        "`omopfeat concepts`, and give that as --phenotype."
     )

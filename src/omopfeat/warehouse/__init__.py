@@ -131,6 +131,10 @@ def _database(address: str, connections: int, statement_timeout: float | None) -
             "The database must be the path of a DuckDB file, or a URL such as "
             "postgresql://user@host:5432/database or sc://host:15002."
         )
+    if Path(path).is_dir() or Path(path).suffix.lower() in (".csv", ".tsv", ".parquet", ".json"):
+        raise InputError(
+            f"{path} is not a database. Load files first: omopfeat load FOLDER --db omop.duckdb"
+        )
     from omopfeat.warehouse.duckdb import DuckDB
 
     return DuckDB(Path(path), min(connections, os.cpu_count() or 1))

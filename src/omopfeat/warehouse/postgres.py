@@ -264,8 +264,8 @@ def _explained(label: str) -> Iterator[None]:
         match error:
             case psycopg.errors.InsufficientPrivilege() | psycopg.errors.ReadOnlySqlTransaction():
                 raise InputError(
-                    f"{label} refused: {cause}. Ask your DBA for that right. Results can also "
-                    "go to a file, with --results-db results.duckdb."
+                    f"{label} refused: {cause}. Ask your DBA for that right. If it is for results, "
+                    "those can also go to a file, with --results-db results.duckdb."
                 ) from error
             case psycopg.errors.QueryCanceled():
                 raise DatabaseError(

@@ -64,7 +64,9 @@ def publish_baseline(
 
 def choice(name: str | None, known: list[str], kind: str) -> str:
     if not known:
-        raise InputError(f"The study has no {kind}. Add one.")
+        raise InputError(
+            f"The study has no {kind}. Add one under [{kind}s]; see docs/study-file.md."
+        )
     if name is None and len(known) > 1:
         raise InputError(f"The study has several {kind}s. Add --{kind}: {', '.join(known)}.")
     if name not in (None, *known):

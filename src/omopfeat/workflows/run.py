@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from omopfeat.cdm.profile import can_store_results
 from omopfeat.cdm.reader import open_cdm
 from omopfeat.cohorts.entries import KEY
 from omopfeat.errors import InputError
@@ -43,7 +44,9 @@ def run(study: Study, warehouse: Warehouse, out: str | os.PathLike[str] | None =
         raise InputError("The study has no [label], so there is nothing to learn. Add one.")
     require_models(study.training)
     require_extras(study)
-    _ = warehouse.results  # refuses at once if there is nowhere to store a run
+    # Writing this early would make a file of a mistyped --db, so only a refusal is sought.
+    if not can_store_results(warehouse):
+        check_writable(warehouse)
     folder = output_folder(out)
     with open_cdm(warehouse) as cdm:
         cohort, held_out = hold_out(study, read_cohort(cdm, study))
