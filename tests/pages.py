@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 from typer.testing import CliRunner
@@ -9,6 +10,13 @@ from typer.testing import CliRunner
 from omopfeat.cli import app
 
 DOCS = Path(__file__).parents[1] / "docs"
+# A shell's background job inherits an ignored SIGINT, which a terminal's job does not.
+INTERRUPTIBLE = [
+    sys.executable,
+    "-c",
+    "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+    "from omopfeat.cli import main; main()",
+]
 
 
 def blocks(page, language):

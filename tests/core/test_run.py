@@ -21,7 +21,7 @@ from omopfeat.results.store import Store
 from omopfeat.warehouse.duckdb import DuckDBSession
 from omopfeat.warehouse.postgres import PostgresSession
 from tests.cdm import event, make_study, write_tables
-from tests.pages import cli
+from tests.pages import INTERRUPTIBLE, cli
 
 QUICK = {"models": ["lasso", "xgb"], "bootstraps": 50, "settings": {"xgb": {"n_estimators": 15}}}
 LABELLED = """
@@ -121,7 +121,8 @@ def test_sql_prints_exactly_the_queries_that_a_run_sends(prostate, study, engine
 
         monkeypatch.setattr(kind, original.__name__, record)
     omopfeat.run(study, warehouse)
-    on_cdm = [text for text, name in sent.items() if not name.startswith(("results", "catalog"))]
+    elsewhere = ("results", "catalog", "check/postgres_rights")
+    on_cdm = [text for text, name in sent.items() if not name.startswith(elsewhere)]
     assert sum("GROUP BY" in text for text in on_cdm) > 10
     assert [sent[text] for text in on_cdm if f"{text};" not in printed] == []
 
@@ -211,7 +212,7 @@ def test_ctrl_c_during_training_ends_in_one_message(new_db, tmp_path):
     db = new_db("duckdb")
     study = small_site(db, tmp_path)
     study.write_text(LABELLED.replace("lasso", "xgb") + "settings.xgb.n_estimators = 10000")
-    command = [sys.executable, "-m", "omopfeat", "run", study, "--db", db]
+    command = [*INTERRUPTIBLE, "run", study, "--db", db]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         next(line for line in job.stderr if "Training" in line)
         job.send_signal(signal.SIGINT)

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -15,7 +14,7 @@ from tests import servers
 from tests.cdm import make_study
 from tests.conftest import require
 from tests.hospital import site
-from tests.pages import cli
+from tests.pages import INTERRUPTIBLE, cli
 
 
 @pytest.fixture
@@ -107,15 +106,8 @@ def test_an_interrupt_cancels_the_servers_queries(hospital, study_file, command,
     site.behind_views(hospital, site.gate(1))
     arguments = [command, study_file, "--db", hospital]
     arguments += ["--out", study_file.parent] if command == "features" else []
-    # A shell's background job inherits an ignored SIGINT, which a terminal's job does not.
-    start = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from omopfeat.cli import main; main()"
-    )
     with site.closed(hospital, 1):
-        process = subprocess.Popen(
-            [sys.executable, "-c", start, *arguments], stderr=subprocess.PIPE, text=True
-        )
+        process = subprocess.Popen([*INTERRUPTIBLE, *arguments], stderr=subprocess.PIPE, text=True)
         try:
             site.until(lambda: len(site.waiting(hospital)) == queries)
             process.send_signal(stop)

@@ -13,6 +13,7 @@ import omopfeat
 from omopfeat.errors import InputError
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.workflows import scoring
+from omopfeat.workflows.batches import open_for_scoring
 from omopfeat.workflows.model import load_model
 from tests.cdm import make_study
 from tests.notes.site import FEVER, concept, note, note_cells, note_study, write_notes
@@ -114,7 +115,7 @@ def manifest(content):
 
 
 def probabilities(model, warehouse, size=80):
-    with scoring.open_for_scoring(warehouse) as cdm:
+    with open_for_scoring(warehouse) as cdm:
         loaded = load_model(model, warehouse)
         rows = omopfeat.build_features(make_study(), warehouse).entries
         batches = list(scoring.Scorer(cdm, loaded).batches(rows, size))
@@ -206,7 +207,7 @@ def test_another_sites_label_is_hidden_from_a_model_that_it_judges(trained):
     warehouse, result, _ = trained
     site = make_study(codes={"fever": {"concepts": [FEVER]}}, features={"exclude": ["fever"]})
     rows, loaded = result.entries, load_model(result.run_id, warehouse)
-    with scoring.open_for_scoring(warehouse) as cdm:
+    with open_for_scoring(warehouse) as cdm:
         seen = [
             scoring.Scorer(cdm, loaded, judge).score(rows)[1].query("entries > 0")["name"]
             for judge in (None, site)
