@@ -9,14 +9,15 @@ them again.
 """
 
 import argparse
-import time
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+import numpy as np
 import psycopg
 
 import omopfeat
 from benchmarks.data import Data
+from benchmarks.measure import timed
 from benchmarks.per_window import per_window_matrices
 from omopfeat.cdm.concepts import LEVELS
 from omopfeat.synthetic.files import find_scenario
@@ -24,6 +25,7 @@ from tests import servers
 
 STUDY = omopfeat.Study.from_file(find_scenario("warehouse").with_name("study.toml")).to_dict()
 SMALL_COHORT = 5_861
+MOST_ROUNDS, ENOUGH_SECONDS = 15, 45
 
 
 def cohort(share):
@@ -47,16 +49,6 @@ def cases(persons):
         "one window, 200 people": records | one | {"cohort": cohort(200 / persons)},
         "five windows, no indexes": records,
     }
-
-
-def timed(work, at_least=15.0):
-    """The best time of up to five tries, which stop after `at_least` seconds, and the result."""
-    times = []
-    while sum(times) < at_least and len(times) < 5:
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def check_equal(ours, theirs):
@@ -85,11 +77,17 @@ def without_indexes(url):
 
 
 def compare(db, study):
-    warehouse = omopfeat.connect(db)
-    ours, matrices = timed(lambda: omopfeat.build_features(study, warehouse))
-    theirs, expected = timed(lambda: per_window_matrices(db, study))
+    """The sides take turns, since a machine's speed drifts. The times are medians."""
+    warehouse, rounds = omopfeat.connect(db), []
+    while len(rounds) < MOST_ROUNDS and np.sum(rounds) < ENOUGH_SECONDS:
+        matrices = expected = None
+        ours, matrices = timed(lambda: omopfeat.build_features(study, warehouse))
+        theirs, expected = timed(lambda: per_window_matrices(db, study))
+        rounds.append((ours, theirs))
     check_equal(matrices, expected)
-    return f"{len(matrices.entries):,} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}x"
+    ours, theirs = np.median(rounds, axis=0)
+    figures = f"{theirs:.2f} | {ours:.2f} | {theirs / ours:.2f}x | {len(rounds)}"
+    return f"{len(matrices.entries):,} | {figures}"
 
 
 def main():
@@ -101,7 +99,8 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"))
     parser.add_argument("--only", nargs="+", choices=cases(1), default=cases(1), metavar="CASE")
     options = parser.parse_args()
-    print("| Engine | Case | Entries | Baseline, s | omopfeat, s | Ratio |\n" + "|---" * 6 + "|")
+    print("| Engine | Case | Entries | Baseline, s | omopfeat, s | Ratio | Rounds |")
+    print("|---" * 7 + "|")
     for engine in [options.engine] if options.engine else ["duckdb", "postgres"]:
         with ExitStack() as stack:
             db = duckdb_file(options) if engine == "duckdb" else postgres_url(stack, options)
