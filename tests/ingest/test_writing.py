@@ -1,5 +1,7 @@
 import csv
 import datetime
+import subprocess
+import sys
 
 import pyarrow as pa
 import pytest
@@ -59,3 +61,13 @@ def test_an_old_cdm_goes_whole_and_only_when_told(db):
     with write_cdm(warehouse, replace=True) as writer:
         writer.append("person", PEOPLE)
     assert tables(db) == {"person", "mine"}
+
+
+def test_the_file_reader_draws_no_progress_bar_of_its_own_in_a_notebook():
+    # DuckDB takes a program without a file for a notebook.
+    program = """
+from omopfeat.ingest.workspace import workspace
+with workspace(None, thorough=False) as work:
+    print(work.stream("SELECT current_setting('enable_progress_bar')").read_all()[0][0])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

@@ -18,6 +18,9 @@ from omopfeat.warehouse.templates import Query, Sql, identifier, render
 if TYPE_CHECKING:
     import sqlalchemy
 
+NO_PROGRESS_BAR = "SET enable_progress_bar = false"
+"""In a notebook, each connection and cursor would otherwise print its own."""
+
 
 class DuckDB:
     engine = "duckdb"
@@ -110,6 +113,7 @@ class DuckDBSession:
         self._writing = writing
         self._running: set[duckdb.DuckDBPyConnection] = set()
         self._lock = threading.Lock()
+        connection.execute(NO_PROGRESS_BAR)
         self._catalog = connection.execute("SELECT current_database()").fetchall()[0][0]
 
     def name(self, schema: str, table: str | None = None) -> Sql:
@@ -159,7 +163,7 @@ class DuckDBSession:
             if not self._writing:
                 cursor = stack.enter_context(cursor.cursor())
                 cursor.execute("BEGIN TRANSACTION READ ONLY")
-            cursor.execute("SET enable_progress_bar = false")
+                cursor.execute(NO_PROGRESS_BAR)
             for name, table in query.given.items():
                 cursor.register(f"given_{name}", table)
             with self._lock:
