@@ -13,4 +13,6 @@ SET LOCAL statement_timeout = {{ (timeout * 1000) | round(method='ceil') | int }
 SET LOCAL standard_conforming_strings = on;
 SET LOCAL datestyle = 'ISO, YMD';
 SET LOCAL jit = off;
+{# Parameters have no statistics, and the planner would sort a whole table to join it to one. #}
+SET LOCAL enable_mergejoin = off;
 SET LOCAL work_mem = '64MB'

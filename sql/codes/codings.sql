@@ -6,6 +6,10 @@ WITH codings AS (
     SELECT {{ m.coding(changeover) }} AS coding, t.concept_id, t.source_concept_id,
         COUNT(*) AS records
     FROM {{ m.coded_events(cdm, domain) }} AS t
+{% if of_people %}
+    {# With IN, PostgreSQL would take any number of people for 200, and so never scan the table. #}
+    JOIN {{ given('people') }} AS people ON people.person_id = t.person_id
+{% endif %}
     WHERE t.event_date IS NOT NULL AND (
         {{ db.one_of('t.concept_id' | safe, concept_ids) }}
         OR {{ db.one_of('t.source_concept_id' | safe, concept_ids) }}
@@ -16,9 +20,6 @@ WITH codings AS (
         OR {{ db.one_of('UPPER(TRIM(t.source_value))' | safe, source_values) }}
 {% endif %}
     )
-{% if of_people %}
-        AND t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
-{% endif %}
     GROUP BY 1, 2, 3
 ), known AS (
     SELECT c.concept_id, MIN(c.vocabulary_id) AS vocabulary_id, MIN(c.concept_name) AS name

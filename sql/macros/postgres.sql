@@ -1,4 +1,5 @@
 {# What PostgreSQL spells in its own way. The rest comes from plain.sql. #}
+{% import 'macros/plain.sql' as plain %}
 
 {% macro number_or_null(text) -%}
 CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?\s*$'
@@ -16,6 +17,16 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 {# In a select list, it repeats the row for each whole number from first to last. #}
 {% macro series(first, last) -%}
 generate_series({{ first }}, {{ last }})
+{%- endmacro %}
+
+{# A long list of ids goes as one text, since each literal takes time to parse and plan. COALESCE
+   keeps it a hash table that is built once, where a join could be repeated for each entry. #}
+{% macro one_of(value, items) -%}
+{% if items | length <= 2000 or items | first is string -%}
+{{ plain.one_of(value, items) }}
+{%- else -%}
+COALESCE({{ value }} IN (SELECT unnest(CAST({{ '{' ~ items | join(',') ~ '}' }} AS BIGINT[]))), FALSE)
+{%- endif %}
 {%- endmacro %}
 
 {# One of the choices: the first for a value below every edge, the next from the first edge on.

@@ -6,7 +6,7 @@ WITH hits AS (
 ), events AS (
 {% for domain in cdm.domains() %}
     SELECT {{ domain.name }} AS domain, t.person_id, COALESCE(t.concept_id, 0) AS concept_id,
-        COALESCE(t.source_concept_id, 0) AS source_concept_id, TRIM(t.source_value) AS source_value
+        COALESCE(t.source_concept_id, 0) AS source_concept_id, t.source_value
     FROM {{ cdm.events(domain, 'source_concept_id', 'source_value') }} AS t
 {% if sample.given %}
     WHERE t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
@@ -34,7 +34,7 @@ FROM (
     SELECT domain, person_id, source_concept_id, NULL
     FROM found WHERE by_source AND source_concept_id <> concept_id
     UNION ALL
-    SELECT domain, person_id, concept_id, source_value
+    SELECT domain, person_id, concept_id, TRIM(source_value)
     FROM found WHERE NOT by_concept AND NOT by_source
 ) AS uses
 GROUP BY 1, 2

@@ -211,6 +211,19 @@ def test_a_code_that_finds_nothing_beside_ones_that_do_is_named(db):
 
 
 @every_engine
+def test_a_set_of_thousands_of_concepts_matches_as_a_short_one_does(db):
+    events = [
+        event("condition", 1, 10, 0),
+        event("condition", 2, 2_000_000_001, 0),
+        event("drug", 3, None, 0, source_concept=5_000),
+        event("condition", 4, 11, 0),
+        event("condition", 5, None, 0),
+    ]
+    listed = [*range(10, 6_000, 2), 2_000_000_001]
+    assert flagged(db, f"concepts = {listed}", events) == {1, 2, 3}
+
+
+@every_engine
 def test_min_days_counts_distinct_days_across_tables_in_each_window(db):
     events = [
         *(event(domain, 1, 1, 0) for domain in ("condition", "measurement", "condition")),
