@@ -145,7 +145,7 @@ class DuckDBSession:
 
     def execute(self, query: Query) -> None:
         with self._cursor(query) as cursor:
-            cursor.execute(self.text(query))
+            cursor.execute(self.text(query)).fetchall()  # an unread result blocks the connection
 
     def append(self, schema: str, table: str, rows: pa.Table | pa.RecordBatchReader) -> None:
         values = {"table": self.name(schema, table)}
