@@ -6,7 +6,7 @@ WITH alike AS (
         MIN(t.value_as_number) AS value_as_number, MIN(t.event_date) AS event_date
     FROM {{ m.coded_events(cdm, domain) }} AS t
     WHERE t.event_date IS NOT NULL
-        AND t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
+        AND {{ m.of_people(given, are_many) }}
     GROUP BY t.concept_id, t.source_concept_id, t.source_value, t.value_as_number IS NULL
 {% if changeover %}
         , t.event_date >= {{ changeover }}

@@ -70,6 +70,12 @@ CASE WHEN {{ date }} > DATE '9999-12-31' THEN DATE '9999-12-31' ELSE {{ date }} 
 {%- if until %} AS dated WHERE event_date <= {{ until }}){% endif %}
 {%- endmacro %}
 
+{# Whether the row t is of one of the given people. With COALESCE it is a hash look-up in a scan. #}
+{% macro of_people(given, are_many) -%}
+{% set is_given %}t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people){% endset %}
+{% if are_many %}COALESCE({{ is_given }}, FALSE){% else %}{{ is_given }}{% endif %}
+{%- endmacro %}
+
 {# Whether the event t lies in any window of the entry e. #}
 {% macro in_spans(spans) -%}
 t.event_date IS NOT NULL

@@ -47,6 +47,18 @@ def test_all_levels_together_equal_the_reference(site, monkeypatch, count, depth
         assert set(matrix.columns["kind"]) == set(ROLLUPS)
 
 
+@pytest.mark.parametrize("others", [1, 20])  # PostgreSQL scans for many, and looks up a few
+def test_only_the_cohorts_records_are_linked(db, others):
+    events = [event("condition", 1, 13, 0, "C53.0")]
+    events += [event("condition", 2 + n, 11, 0, "E8788") for n in range(others)]  # or an error
+    warehouse = write_site(db, events)
+    cohort = {"sql": "SELECT * FROM study.cohort WHERE person_id = 1"}
+    features = {"concepts": False, "rollups": ["icd_category"]}
+    found = omopfeat.build_features(make_study(cohort=cohort, features=features), warehouse)
+    assert cells(found["all"]) == {(1, "condition", "icd10:category:C53", None): 1}
+    assert not any("no ICD code" in str(finding) for finding in found.findings)
+
+
 def test_one_level_stands_beside_the_concepts_and_reads_every_table(site):
     features = {"domains": ["condition"], "rollups": ["icd_chapter"], "demographics": True}
     found = omopfeat.build_features(make_study(features=features), site)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.codings import Coding, IcdReader
-from omopfeat.cdm.people import given_people
+from omopfeat.cdm.people import are_many, given_people
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.study.codes import ICD_SHAPES, Icd, IcdSystem
@@ -38,12 +38,13 @@ class IcdCoding:
 
 def icd_codings(cdm: Cdm, site: Icd, people: ArrayLike) -> list[IcdCoding]:
     """The ICD-coded records of some people, from every event table."""
+    given = given_people(people)
     values = {
+        "are_many": are_many(cdm, given),
         "changeover": site.changeover,
         "vocabularies": list(vocabulary.ICD_VOCABULARIES),
         "shape": f"^({'|'.join(ICD_SHAPES.values())})",  # the reader decides what may follow
     }
-    given = given_people(people)
 
     def scan(domain: Domain) -> list[tuple[Coding, str]]:
         rows = cdm.fetch("features/icd_codings.sql", given, domain=domain, **values).to_pylist()

@@ -1,5 +1,7 @@
 """People and entries as parameters of a query, and what the CDM says of them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,10 +9,28 @@ from numpy.typing import ArrayLike
 
 from omopfeat.cdm.reader import Cdm
 
+SCAN_RATIO = 4
+"""A scan may read this many times the rows that it needs."""
+MOST_HASHED = 1_000_000
+"""The ids that are sure to fit in `work_mem`. PostgreSQL would search more of them row by row."""
+
 
 def given_people(people: ArrayLike) -> dict[str, pa.Table]:
     # Several times as fast as np.unique.
     return {"people": pa.table({"person_id": pd.unique(np.sort(np.asarray(people, np.int64)))})}
+
+
+def are_many(cdm: Cdm, people: Mapping[str, pa.Table]) -> bool:
+    """Whether PostgreSQL had better scan a table than look up each of the `given_people`.
+
+    Its planner takes any number of them for 200. The other engines always scan.
+    """
+    count = len(people["people"])
+    if cdm.session.engine != "postgres" or count > MOST_HASHED:
+        return False
+    most = SCAN_RATIO * count
+    person = cdm.table("person", "person_id")
+    return bool(cdm.fetch("check/rows.sql", table=person, most=most)["n"][0].as_py() < most)
 
 
 def given_entries(rows: pd.DataFrame) -> dict[str, pa.Table]:
