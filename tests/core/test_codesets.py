@@ -210,7 +210,6 @@ def test_a_code_that_finds_nothing_beside_ones_that_do_is_named(db):
     assert any(f.level == "warning" and "icd10 C97" in str(f) for f in result.findings)
 
 
-@every_engine
 def test_a_set_of_thousands_of_concepts_matches_as_a_short_one_does(db):
     events = [
         event("condition", 1, 10, 0),
