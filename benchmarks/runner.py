@@ -46,11 +46,9 @@ class Runner(ExitStack):
             return figures
         # Each way has its own results, since a second `score` or `annotate` finds the first's.
         results = f"results_{data.name}_{way}"
-        place = self.loaded[data] | (
-            {"results_schema": results}
-            if self.engine == "postgres"
-            else {"results_db": self.scratch / f"{results}.duckdb"}
-        )
+        place = self.loaded[data] | {"results_schema": results}
+        if self.engine != "postgres":
+            place["results_db"] = self.scratch / f"{results}.duckdb"
         if "{run}" in case.cli and results not in self.trained:
             figures = self.time(Case(*RUN, case.study), data, way)
             if "error" in figures:
