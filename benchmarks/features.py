@@ -25,7 +25,7 @@ from tests import servers
 
 STUDY = omopfeat.Study.from_file(find_scenario("warehouse").with_name("study.toml")).to_dict()
 SMALL_COHORT = 5_861
-MOST_ROUNDS, ENOUGH_SECONDS = 15, 45
+MOST_ROUNDS = 15
 
 
 def cohort(share):
@@ -76,10 +76,10 @@ def without_indexes(url):
                 connection.execute(definition)
 
 
-def compare(db, study):
+def compare(db, study, seconds):
     """The sides take turns, since a machine's speed drifts. The times are medians."""
     warehouse, rounds = omopfeat.connect(db), []
-    while len(rounds) < MOST_ROUNDS and np.sum(rounds) < ENOUGH_SECONDS:
+    while len(rounds) < MOST_ROUNDS and np.sum(rounds) < seconds:
         matrices = expected = None
         ours, matrices = timed(lambda: omopfeat.build_features(study, warehouse))
         theirs, expected = timed(lambda: per_window_matrices(db, study))
@@ -94,6 +94,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--persons", type=int, default=100_000)
     parser.add_argument("--engine", choices=["duckdb", "postgres"])
+    parser.add_argument("--seconds", type=float, default=45, help="start no round after this long")
     parser.add_argument("--duckdb")
     parser.add_argument("--postgres")
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"))
@@ -108,7 +109,9 @@ def main():
                 bare = name.endswith("no indexes")
                 if name in options.only and not (bare and engine == "duckdb"):
                     with without_indexes(db) if bare else nullcontext():
-                        row = compare(db, omopfeat.Study.from_dict(STUDY | changes))
+                        row = compare(
+                            db, omopfeat.Study.from_dict(STUDY | changes), options.seconds
+                        )
                     print(f"| {engine} | {name} | {row} |", flush=True)
 
 
