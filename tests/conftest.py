@@ -10,6 +10,10 @@ from hypothesis import HealthCheck, settings
 
 from tests import servers
 
+# gRPC, which Spark's client uses, restarts its threads in a forked child. They can abort one that
+# is only on its way to another program, such as Java or pg_ctl (github.com/grpc/grpc/issues/43055).
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
