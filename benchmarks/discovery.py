@@ -49,8 +49,10 @@ def measure(path, count):
     annotated = time.perf_counter()
     scan = scan_notes(corpus, Target(labels), Discovery(permutations=0))
     scanned, cpu, memory = time.perf_counter(), time.process_time() - cpu, peak_megabytes() - before
-    permutations = max(16, 200_000 // count)  # enough to outweigh the second search's noise
-    scan_notes(corpus, Target(labels), Discovery(permutations=permutations, alpha=0.12, top=1))
+    permutations = max(48, 200_000 // count)  # enough to outweigh the second search's noise
+    # Nothing passes at this level, so both searches list the same rows.
+    permuted = Discovery().model_copy(update={"permutations": permutations, "alpha": 0.0})
+    scan_notes(corpus, Target(labels), permuted)
     extra = time.perf_counter() - scanned - (scanned - annotated)
     return {
         "notes": count,

@@ -180,3 +180,13 @@ def test_parts_of_speech_and_chunks():
     assert "We saw a ⟨pos:ADJ⟩ mass today ." in scan(texts, [1, 2], annotations=("pos",)).index
     chunked = symbols(corpus_of(["We examined the right tonsil and a red throat."], ["chunk"]))
     assert chunked[2:5] == ["⟨chunk:the right tonsil⟩", "and", "⟨chunk:a red throat⟩"]
+
+
+@pytest.mark.parametrize("word_bits", [0, 1, 20])
+@given(people=PEOPLE)
+def test_sequences_are_found_however_few_bits_the_index_has_for_a_word(people, word_bits):
+    expected, corpus = enumerate_ngrams(people, 3), corpus_of(written(people))
+    vars(corpus)["_bits"] = word_bits, len(corpus).bit_length()
+    notation = Notation(corpus.vocabulary)
+    found = corpus.presence([notation.from_key(key) for key in expected])
+    assert [frozenset(row.indices) for row in found] == list(expected.values())

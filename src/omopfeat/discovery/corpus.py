@@ -143,21 +143,30 @@ class Corpus:
         return layer_of
 
     @cached_property
-    def _index(self) -> tuple[Array, Array, Array]:
-        """Each distinct pair of a symbol and the word after it, in sorted order; where the places
-        of each begin and end; and the places."""
-        words, width = self.layers["word"], len(self.vocabulary) + 1
-        places = [np.flatnonzero(layer != NONE).astype(np.int32) for layer in self.layers.values()]
-        keys = np.concatenate(
-            [
-                layer[at].astype(np.int64) * width + words[at + 1] + 1
-                for layer, at in zip(self.layers.values(), places, strict=True)
-            ]
-        )
-        order = np.argsort(keys)
-        keys = keys[order]
-        edges = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
-        return keys[edges[:-1]], edges, np.concatenate(places)[order]
+    def _bits(self) -> tuple[int, int]:
+        """The bits that a key of `_index` has for a word, and for a place."""
+        place_bits = len(self).bit_length()
+        return 62 - place_bits - len(self.vocabulary).bit_length(), place_bits
+
+    def _key(self, symbol: Array, word: Array | int) -> Array:
+        """Words that differ only in bits that do not fit share a key, which `find` can bear."""
+        word_bits, place_bits = self._bits
+        key = symbol.astype(np.int64) << word_bits
+        key |= np.bitwise_and(word, (1 << word_bits) - 1, dtype=np.int64)
+        key <<= place_bits
+        return key
+
+    @cached_property
+    def _index(self) -> Array:
+        """Each symbol, the word after it and its place, as one number. They are in order."""
+        words, parts = self.layers["word"], []
+        for layer in self.layers.values():
+            for low in range(0, len(self), AT_ONCE):
+                at = low + np.flatnonzero(layer[low : low + AT_ONCE] != NONE)
+                parts.append(self._key(layer[at], words[at + 1]) | at)
+        keys = np.concatenate(parts)
+        keys.sort()
+        return keys
 
     def find(self, sequences: Sequence[Sequence[int]]) -> tuple[Array, Array]:
         """Every occurrence of these sequences of symbols: which one, and at what place."""
@@ -167,24 +176,24 @@ class Corpus:
         table[used] = np.fromiter(chain.from_iterable(sequences), np.int64)
 
         # Only the places of each sequence's rarest pair of symbols are looked at.
-        (keys, edges, places), width = self._index, len(self.vocabulary) + 1
+        keys, place_size = self._index, 1 << self._bits[1]
         after = np.roll(table, -1, axis=1)
         paired = (after != NONE) & (self.layer_of[after] == 0)
         paired[:, -1] = False
-        lowest = table * width + np.where(paired, after + 1, 0)
-        bounds = np.array([lowest, lowest + np.where(paired, 1, width)])
+        lowest = self._key(table, np.where(paired, after, 0))
+        bounds = np.array([lowest, np.where(paired, lowest + place_size, self._key(table + 1, 0))])
         # Few bounds are distinct, and ordered searches stay in the cache.
         distinct, slot = np.unique(bounds[:, used], return_inverse=True)
-        bounds[:, used] = edges[np.searchsorted(keys, distinct)][slot]
+        bounds[:, used] = np.searchsorted(keys, distinct)[slot]
         low, high = bounds
-        anchor = np.where(used, high - low, len(places) + 1).argmin(axis=1)
+        anchor = np.where(used, high - low, len(keys) + 1).argmin(axis=1)
         rows = np.arange(len(table))
         low, counts = low[rows, anchor], (high - low)[rows, anchor]
 
-        found = [(rows[:0], places[:0])]
+        found = [(rows[:0], keys[:0])]
         for first, end in runs(counts):
             which = np.repeat(rows[first:end], counts[first:end])
-            at = places[ranges(low[first:end], counts[first:end])] - anchor[which]
+            at = keys[ranges(low[first:end], counts[first:end])] % place_size - anchor[which]
             for offset, symbols in enumerate(table.T[: lengths[first:end].max()]):
                 wanted = symbols[which]
                 fits = wanted == NONE

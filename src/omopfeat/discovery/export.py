@@ -10,7 +10,7 @@ import numpy as np
 from omopfeat.discovery.annotation import NONE, NUMBER
 from omopfeat.discovery.corpus import Corpus
 from omopfeat.discovery.notation import BRACKETED, Expression, Symbols, expand
-from omopfeat.text.scanning import following
+from omopfeat.text.scanning import Array, following
 from omopfeat.text.tokens import SHORT_LINE
 
 _UNSPACED = re.compile("[\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]")
@@ -104,27 +104,36 @@ def _across_sentences(
     """The note, the offset and the pattern of each match that someone who lacks the pattern would
     have if sentences had no ends, in order of note."""
     words, number = corpus.layers["word"], corpus.layers["number"]
-    is_break = (corpus.end == 0) & (corpus.note == following(corpus.note, NONE))
-    is_break[0] = False
+    # A gap stands before each sentence. It is a break if its note goes on.
+    gaps = np.flatnonzero(corpus.end == 0)
+    breaks = gaps[1:-1][corpus.note[gaps[1:-1]] == corpus.note[gaps[1:-1] + 1]]
     # Only a pattern with two symbols that meet at some break can cross one.
     kind = np.arange(len(corpus.vocabulary) + 1)
     kind[words[number != NONE]] = corpus.vocabulary.ids[NUMBER]
-    at, kinds = np.flatnonzero(is_break), kind.tolist()
-    meet = set(np.unique(kind[words[at - 1]] << 32 | kind[words[at + 1]]).tolist())
-    suspects = [
-        (row, path)
-        for row, paths in enumerate(patterns)
-        for path in paths
-        if any(kinds[left] << 32 | kinds[right] in meet for left, right in pairwise(path))
-    ]
+    meetings, kinds = kind[words[breaks - 1]] << 32 | kind[words[breaks + 1]], kind.tolist()
+    meet, crossed, suspects = set(meetings.tolist()), set(), []
+    for row, own in enumerate(patterns):
+        for path in own:
+            if pairs := meet.intersection(kinds[a] << 32 | kinds[b] for a, b in pairwise(path)):
+                crossed |= pairs
+                suspects.append((row, path))
     if not suspects:
         return
     rows, paths = zip(*suspects, strict=True)
     distinct, slot = np.unique(rows, return_inverse=True)
     has = corpus.presence([patterns[row] for row in distinct])
-    joined = corpus.at(~is_break)
+    joined = _joined(corpus, gaps, breaks[np.isin(meetings, list(crossed))])
     which, at = joined.find(paths)
     lacks = np.flatnonzero(~np.asarray(has[slot[which], joined.person[at]]).ravel())
     lacks = lacks[np.argsort(at[lacks])]
     found = joined.note[at[lacks]], joined.start[at[lacks]], distinct[slot[which[lacks]]]
     yield from zip(*(each.tolist() for each in found), strict=True)
+
+
+def _joined(corpus: Corpus, gaps: Array, breaks: Array) -> Corpus:
+    """The sentences on either side of some breaks, without those breaks."""
+    follows = np.isin(gaps, breaks)
+    is_kept = follows | following(follows, True)  # and so is the last gap
+    keep = np.repeat(is_kept, np.diff(gaps, append=len(corpus)))
+    keep[breaks] = False
+    return corpus.at(keep)

@@ -7,8 +7,10 @@ is one sort of the occurrences that are left.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from omopfeat.discovery.annotation import NONE, NUMBER
@@ -16,7 +18,7 @@ from omopfeat.discovery.corpus import Corpus, ranges, runs
 from omopfeat.errors import InputError
 from omopfeat.study.discovery import Discovery
 from omopfeat.text.batches import in_threads
-from omopfeat.text.scanning import Array
+from omopfeat.text.scanning import Array, previous
 
 MOST_PER_TOKEN = 40
 """Occurrences of patterns of one length, for each token, past which the search is refused."""
@@ -39,6 +41,11 @@ def sums(values: Array, counts: Array) -> Array:
 def fingerprints(X: sparse.csr_matrix) -> Array:
     """A number for each row's set of people. No row is empty."""
     return sums(scramble(np.arange(X.shape[1]))[X.indices], np.diff(X.indptr))
+
+
+def _changes(values: Array) -> Array:
+    """Whether each value differs from the one before it. None is negative."""
+    return np.asarray(values != previous(values, -1))
 
 
 @dataclass(frozen=True)
@@ -72,27 +79,35 @@ def _grow(
     edges = np.concatenate(([0], np.cumsum(level.counts)))
     salt = scramble(np.arange(corpus.people))
 
-    def grow(run: tuple[int, int]) -> _Level:
-        first, end = run
+    def sorted_keys(first: int, end: int) -> Array:
+        """Each longer occurrence's parent, symbol and place, as one number."""
         places = level.places[edges[first] : edges[end]]
         parent = np.repeat(np.arange(end - first), level.counts[first:end])
-        base, parts = parent << (symbol_bits + place_bits) | places, []
+        parts = []
         for number, layer in enumerate(layers):
-            symbol = layer[places + offset].astype(np.int64)
-            goes_on = symbol != NONE
+            key = layer[places + offset].astype(np.int64)
+            goes_on = key != NONE
             if number:
                 goes_on &= (level.tags[first:end] < settings.max_tags)[parent]
-            parts.append((base | symbol << place_bits)[goes_on])
+            key |= parent << symbol_bits
+            key <<= place_bits
+            key |= places
+            parts.append(key[goes_on])
         keys = np.concatenate(parts)
         keys.sort()
-        places, pattern = (keys & (1 << place_bits) - 1).astype(np.int32), keys >> place_bits
-        person, opens = corpus.person[places], np.diff(pattern, prepend=-1) != 0
-        starts, is_new = np.flatnonzero(opens), opens | (np.diff(person, prepend=-1) != 0)
+        return keys
+
+    def grow(run: tuple[int, int]) -> _Level:
+        first, keys = run[0], sorted_keys(*run)
+        places = keys.astype(np.int32) & (1 << place_bits) - 1
+        keys >>= place_bits
+        person, opens = corpus.person.take(places), _changes(keys)
+        starts, is_new = np.flatnonzero(opens), opens | _changes(person)
         counts = np.diff(starts, append=len(keys))
-        parent, symbol = np.divmod(pattern[starts], 1 << symbol_bits)
+        parent, symbol = np.divmod(keys[starts], 1 << symbol_bits)
         support = sums(is_new.astype(np.int32), counts).astype(np.int32)
         tags = level.tags[first + parent] + (corpus.layer_of[symbol] > 0)
-        people = sums(salt[person] * is_new, counts)
+        people = sums(salt.take(person[is_new]), support)
         parent, symbol = (first + parent).astype(np.int32), symbol.astype(np.int32)
         grown = _Level(parent, symbol, tags, support, people, counts, places)
         return grown.select(support >= settings.min_people)
@@ -138,12 +153,14 @@ class Ngrams:
         return len(self.parent)
 
     def sequences(self, chosen: Array) -> list[tuple[int, ...]]:
-        lengths, columns = self.length[chosen].tolist(), []
-        for _ in range(max(lengths, default=0)):
-            columns.append(self.symbol[chosen])
-            chosen = self.parent[chosen]
-        rows = np.array(columns[::-1]).T.tolist()
-        return [tuple(row[-length:]) for row, length in zip(rows, lengths, strict=True)]
+        lengths = self.length[chosen]
+        ends = np.cumsum(lengths, dtype=np.int64)
+        symbols, at = np.empty(lengths.sum(), np.int32), ends - 1
+        while len(chosen):
+            symbols[at], chosen = self.symbol[chosen], self.parent[chosen]
+            at, chosen = at[chosen != NONE] - 1, chosen[chosen != NONE]
+        joined = tuple(symbols.tolist())
+        return [joined[low:high] for low, high in pairwise([0, *ends.tolist()])]
 
     def longest(self) -> Array:
         """Those whose people have no longer n-gram, nor one as long with fewer tags."""
@@ -180,18 +197,14 @@ def search_ngrams(corpus: Corpus, settings: Discovery) -> Ngrams:
 
     parent, symbol, length, tag_counts, people = map(np.concatenate, zip(*columns, strict=True))
     person, support = map(np.concatenate, zip(*rows, strict=True))
-    order = np.argsort(seen)
-    profile = order[np.searchsorted(seen[order], people)]
+    profile = pd.Index(seen).get_indexer(people)
     X = _matrix(np.ones(len(person), bool), person, support, corpus.people)
     return Ngrams(parent, symbol, length, tag_counts, profile, X, seen)
 
 
 def _unseen(marks: Array, seen: Array) -> Array:
-    """Mark the first of each value that is not among `seen`, whose values are distinct."""
-    distinct, first = np.unique(marks, return_index=True)
-    is_new = np.zeros(len(marks), bool)
-    is_new[first[~np.isin(distinct, seen, assume_unique=True)]] = True
-    return is_new
+    """Mark the first of each value that is not among `seen`."""
+    return np.asarray(~pd.Series(np.concatenate((seen, marks))).duplicated())[len(seen) :]
 
 
 def _telling(words: Array, tags: Array) -> Array:
@@ -206,7 +219,7 @@ def _telling(words: Array, tags: Array) -> Array:
 def _people(corpus: Corpus, level: _Level) -> tuple[Array, Array]:
     """Each occurrence's person, and whether it is that person's first of the pattern."""
     person = corpus.person[level.places]
-    opens = np.diff(person, prepend=-1) != 0
+    opens = _changes(person)
     opens[np.cumsum(level.counts) - level.counts] = True
     return person, opens
 
