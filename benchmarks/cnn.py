@@ -25,7 +25,7 @@ from omopfeat.models.workers import parallel
 from omopfeat.study.cnn import CNNSettings
 from tests.models.grids import DenseNetwork, claims
 
-PEOPLE, SAMPLE = 47_945, 1280
+PEOPLE, SAMPLE, ROUNDS = 47_945, 1280, 9
 MOST_SECONDS, MOST_GB, LEAST_RATIO = 240, 4, 10
 
 
@@ -43,10 +43,9 @@ def against_dense(X, columns, y, settings):
     layout, rows = lay_out(columns, X, settings), np.arange(min(SAMPLE, len(y)))
     networks = Network(layout, settings, 1), DenseNetwork(columns, layout, settings, 1)
     once = settings.model_copy(update={"epochs": 1})
-    ours, dense = (
-        timed(partial(train, network, X, y, rows, rows[:0], once), tries=3)[0]
-        for network in networks
-    )
+    epochs = [partial(train, network, X, y, rows, rows[:0], once) for network in networks]
+    # They take turns, since a machine's speed drifts.
+    ours, dense = np.median([[timed(epoch)[0] for epoch in epochs] for _ in range(ROUNDS)], axis=0)
     networks[1].load_state_dict(networks[0].state_dict())
     outputs = [network(X[:64]).detach().cpu().numpy() for network in networks]
     np.testing.assert_allclose(*outputs, atol=1e-3)

@@ -19,7 +19,7 @@ class Adadelta:
         for parameter, (gradients, steps, step) in zip(self.parameters, self.state, strict=True):
             assert parameter.grad is not None
             _average(gradients, parameter.grad)
-            torch.div(steps, gradients, out=step).sqrt_().mul_(parameter.grad)
+            torch.div(gradients, steps, out=step).rsqrt_().mul_(parameter.grad)
             _average(steps, step)
             parameter.sub_(step, alpha=self.rate)
 
