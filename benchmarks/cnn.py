@@ -18,9 +18,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.measure import peak_megabytes, timed
-from omopfeat.models.cnn.codes import Codes, lay_out
-from omopfeat.models.cnn.estimator import CNN
-from omopfeat.models.cnn.network import Network, train
+from omopfeat.models.learners.cnn.codes import Codes, lay_out
+from omopfeat.models.learners.cnn.estimator import CNN
+from omopfeat.models.learners.cnn.network import Network, train
 from omopfeat.models.workers import parallel
 from omopfeat.study.cnn import CNNSettings
 from tests.models.grids import DenseNetwork, claims

@@ -22,7 +22,7 @@ from sklearn.metrics import roc_auc_score
 import omopfeat
 from benchmarks.measure import timed
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.models.learners import LEARNERS
+from omopfeat.models.learners import learner_of
 from omopfeat.models.preparation import prepare
 from omopfeat.models.steps import apply
 from omopfeat.models.training import train
@@ -74,8 +74,8 @@ def against_r(folder, persons, seed):
         return seconds, trained.model.predict(X_test)
 
     def one_fit(method, overrides):
-        [settings] = LEARNERS[method].candidates(method, sample, Training(settings=overrides))
-        seconds, fit = timed(lambda: LEARNERS[method].fit(sample, settings, defaults.seed))
+        [settings] = learner_of(method).candidates(method, sample, Training(settings=overrides))
+        seconds, fit = timed(lambda: learner_of(method).fit(sample, settings, defaults.seed))
         return seconds, apply(fit.steps, X_test)
 
     r = in_r(folder, sample.X, sample.y, X_test)

@@ -9,7 +9,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.naive_bayes import BernoulliNB
 
 from omopfeat.discovery.prediction import best_of_clusters, bootstrap
-from omopfeat.models.adtree import ADTree
+from omopfeat.models.learners.adtree import ADTree
 from omopfeat.study.discovery import Discovery, Prediction
 from tests.discovery.texts import corpus_of
 

@@ -6,7 +6,7 @@ import torch
 from scipy import sparse, special
 from torch.nn import functional
 
-from omopfeat.models.cnn.network import Network
+from omopfeat.models.learners.cnn.network import Network
 
 
 def as_matrix(person, code, week, days, groups, weeks, age, male):

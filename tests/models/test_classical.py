@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.models.learners import LEARNERS
+from omopfeat.models.learners import learner_of
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.models.preparation import prepare
 from omopfeat.models.steps import apply
@@ -21,7 +21,7 @@ from tests.models.test_modelfile import packed, saved, unpacked
 
 
 def fitted(method, sample, **settings):
-    return LEARNERS[method].fit(sample, SETTINGS[method](**settings).model_dump(), 0)
+    return learner_of(method).fit(sample, SETTINGS[method](**settings).model_dump(), 0)
 
 
 @pytest.fixture(scope="module")

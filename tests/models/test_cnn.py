@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from omopfeat.errors import InputError
-from omopfeat.models.cnn.codes import Codes, lay_out, odds_ratios
-from omopfeat.models.cnn.estimator import CNN
-from omopfeat.models.cnn.learner import CNNLearner
+from omopfeat.models.learners.cnn.codes import Codes, lay_out, odds_ratios
+from omopfeat.models.learners.cnn.estimator import CNN
+from omopfeat.models.learners.cnn.learner import CNNLearner
 from omopfeat.models.sample import Sample
 from omopfeat.models.workers import parallel
 from omopfeat.study import cnn as cnn_settings
@@ -24,8 +24,8 @@ from tests.pages import DOCS, blocks
 
 torch = pytest.importorskip("torch")
 
-from omopfeat.models.cnn.adadelta import Adadelta  # noqa: E402
-from omopfeat.models.cnn.network import Network, train  # noqa: E402
+from omopfeat.models.learners.cnn.adadelta import Adadelta  # noqa: E402
+from omopfeat.models.learners.cnn.network import Network, train  # noqa: E402
 from tests.models.grids import DenseNetwork, claims, timing_only  # noqa: E402
 
 PAPER = CNNSettings(preset="paper")
@@ -204,7 +204,7 @@ def test_unusable_input_is_refused_with_its_cause(small, monkeypatch):
 
 
 def test_torch_is_imported_only_when_used_and_its_absence_names_the_extra(monkeypatch):
-    script = "import sys, omopfeat.models.cnn.learner; sys.exit('torch' in sys.modules)"
+    script = "import sys, omopfeat.models.learners.cnn.learner; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r'pip install "\.\[torch\]"'):

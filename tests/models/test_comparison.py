@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.models import estimators, learners, memory, workers
+from omopfeat.models import memory, workers
 from omopfeat.models.comparison import compare
+from omopfeat.models.learners import boosting, xgb
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.study.training import VARIANTS
 from tests.models.simulated import as_matrix, quick, run, simulate
@@ -211,7 +212,7 @@ def test_ctrl_c_stops_training_and_leaves_no_thread(method, monkeypatch, request
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         check_stop()
 
-    for module in (workers, learners, estimators):
+    for module in (workers, boosting, xgb):
         monkeypatch.setattr(module, "check_stop", after_a_tree)
     with pytest.raises(KeyboardInterrupt):
         run(*simulate()[:2], models=[method], settings={method: {"n_estimators": 20_000}})

@@ -15,8 +15,8 @@ import omopfeat
 from omopfeat.errors import InputError
 from omopfeat.evaluation.metrics import METHOD
 from omopfeat.evaluation.splits import Outcome, split
-from omopfeat.models.cnn.learner import CNNLearner
 from omopfeat.models.comparison import compare
+from omopfeat.models.learners.cnn.learner import CNNLearner
 from omopfeat.models.modelfile import ModelFile
 from omopfeat.models.preparation import Recipe, prepare
 from omopfeat.models.steps import apply

@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
 from omopfeat.models import preparation
-from omopfeat.models.boosting import boost
-from omopfeat.models.estimators import Lasso
-from omopfeat.models.learners import LEARNERS
+from omopfeat.models.learners import learner_of
+from omopfeat.models.learners.boosting import boost
+from omopfeat.models.learners.lasso import Lasso
 from omopfeat.models.steps import apply
 from tests.models.simulated import quick, simulate
 
@@ -44,9 +44,11 @@ def test_boosting_finds_rare_cases_from_a_few_rows_a_tree(monkeypatch):
         return fit(tree, X, *others, **options)
 
     monkeypatch.setattr(DecisionTreeRegressor, "fit", counted)
-    [settings] = LEARNERS["gbm"].candidates("gbm", sample, quick())
+    [settings] = learner_of("gbm").candidates("gbm", sample, quick())
     settings |= {"max_draws": 200, "max_features": 1.0}
-    first, second = (apply(LEARNERS["gbm"].fit(sample, settings, 1).steps, sample.X) for _ in "ab")
+    first, second = (
+        apply(learner_of("gbm").fit(sample, settings, 1).steps, sample.X) for _ in "ab"
+    )
     best = simulate(30_000, 6)[2]
     assert max(sizes) < 260
     assert (first == second).all()
@@ -75,6 +77,6 @@ def test_smote_in_parts_compares_few_rows_and_still_evens_the_classes(monkeypatc
 def test_the_lasso_path_has_every_step_near_the_best_penalty_and_fewer_above():
     matrix, outcome, _ = simulate(40_000, 30)
     sample = prepared(matrix, outcome)
-    path = [each["penalty"] for each in LEARNERS["lasso"].candidates("lasso", sample, quick())]
+    path = [each["penalty"] for each in learner_of("lasso").candidates("lasso", sample, quick())]
     steps = np.log(path / np.float64(Lasso.largest_penalty(sample.X, sample.y))) / np.log(0.7)
     assert steps.round().tolist() == [1, 4, *range(7, 20)]

@@ -11,8 +11,10 @@ from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Outcome
 from omopfeat.models import fitted
 from omopfeat.models.calibration import calibrate
-from omopfeat.models.estimators import Forest, Lasso
-from omopfeat.models.learners import LEARNERS
+from omopfeat.models.learner import Learner
+from omopfeat.models.learners import learner_of
+from omopfeat.models.learners.forest import Forest
+from omopfeat.models.learners.lasso import Lasso
 from omopfeat.models.preparation import prepare
 from omopfeat.models.steps import apply
 from omopfeat.study.learners import SETTINGS
@@ -26,13 +28,13 @@ def sample_of(variant="plain", rows=600, **settings):
 
 
 def test_everything_that_a_study_can_name_exists():
-    assert {*LEARNERS, "vote"} == set(SETTINGS)
+    assert all(isinstance(learner_of(name), Learner) for name in SETTINGS.keys() - {"vote"})
 
 
 @pytest.mark.parametrize("method", Training().models)
 @pytest.mark.parametrize("dense", [False, True])
 def test_the_stored_numbers_predict_what_the_estimator_does(method, dense):
-    sample, learner = sample_of(), LEARNERS[method]
+    sample, learner = sample_of(), learner_of(method)
     # Cases have zero where controls have small values of either sign, so zeros go their own way.
     X = sample.X.toarray()
     X[:, 5] = np.resize([-2, -1, 0, 1, 2], 600) * np.where(sample.y, np.arange(600) % 2 * 3, 1)

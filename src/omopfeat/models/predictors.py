@@ -12,9 +12,9 @@ from omopfeat.evaluation.splits import Flags, Floats, Outcome, Positions
 from omopfeat.evaluation.univariate import column_aurocs, crude_odds, people_with
 from omopfeat.features.matrix import COLUMN_TYPES, IDENTITY, FeatureMatrix
 from omopfeat.findings import Finding
-from omopfeat.models.cnn.codes import OFTEN
 from omopfeat.models.fitted import Trained
 from omopfeat.models.inputs import in_grid
+from omopfeat.models.learners.cnn.codes import OFTEN
 from omopfeat.models.sample import Ranking
 
 TOP = 50

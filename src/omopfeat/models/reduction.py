@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 
 from omopfeat.evaluation.splits import Flags, Floats
 from omopfeat.evaluation.univariate import chi_squared, mutual_information, t_statistics
-from omopfeat.models.estimators import scaled_for_a_line, standardised
 from omopfeat.models.inputs import demographic
 from omopfeat.models.memory import require_memory
 from omopfeat.models.sample import Ranking, Sample
+from omopfeat.models.scaling import scaled_for_a_line, standardised
 from omopfeat.models.steps import Matrix, Projection, Select
 from omopfeat.study.training import Training
 from omopfeat.study.variants import Reduction

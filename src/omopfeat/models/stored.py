@@ -17,8 +17,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Floats
 from omopfeat.models import steps
-from omopfeat.models.cnn.step import Convolution
 from omopfeat.models.kernel import Kernel
+from omopfeat.models.learners.cnn.step import Convolution
 from omopfeat.models.steps import Indices, Pipelines, Step
 from omopfeat.models.vote import Vote
 

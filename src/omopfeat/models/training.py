@@ -13,7 +13,7 @@ from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.models.calibration import calibrate, log_loss
 from omopfeat.models.fitted import FittedModel, Trained
 from omopfeat.models.learner import Learner, Settings
-from omopfeat.models.learners import LEARNERS
+from omopfeat.models.learners import learner_of
 from omopfeat.models.preparation import MIN_CELL_COUNT, NATIVE_THREADS, Recipe, prepare
 from omopfeat.models.sample import Fit, Sample
 from omopfeat.models.steps import Linear, Matrix, apply
@@ -33,7 +33,7 @@ def require_models(training: Training) -> None:
     """Refuse a model that cannot be trained on this machine. It is quick, and needs no data."""
     for method in training.models:
         if method != "vote":
-            LEARNERS[method].require(training)
+            learner_of(method).require(training)
 
 
 def completed(
@@ -42,7 +42,7 @@ def completed(
     """The matrix with the empty columns that the study's models add."""
     for method in training.models:
         if method != "vote":
-            matrix = LEARNERS[method].inputs.complete(matrix, split.train, min_prevalence)
+            matrix = learner_of(method).inputs.complete(matrix, split.train, min_prevalence)
     return matrix
 
 
@@ -52,7 +52,7 @@ def methods_in(variant: str, training: Training) -> list[str]:
     return [
         method
         for method in training.models
-        if plain or method == "vote" or LEARNERS[method].inputs.has_variants
+        if plain or method == "vote" or learner_of(method).inputs.has_variants
     ]
 
 
@@ -75,7 +75,7 @@ def train(
         return _Fold(sample, rows[1], apply(sample.steps, matrix.X[rows[1]][:, sample.kept]))
 
     def train_one(whole: Sample, folds: list[_Fold], method: str) -> Trained:
-        learner = LEARNERS[method]
+        learner = learner_of(method)
         candidates = learner.candidates(method, whole, training) if len(whole.kept) else [{}]
         settings, score = _search(learner, candidates, folds, known, training.seed)
         fit = _fit(learner, whole, settings, training.seed)
@@ -95,7 +95,7 @@ def train(
     recipes: dict[Recipe, list[str]] = {}
     for method in methods:
         if method != "vote":
-            inputs = LEARNERS[method].inputs
+            inputs = learner_of(method).inputs
             values = training.values_for(method) if inputs.has_variants else "counts"
             recipes.setdefault(Recipe(inputs, values, min_cell_count), []).append(method)
 

@@ -1,6 +1,6 @@
-"""The settings of each model, with their defaults: the [training.settings.NAME] tables."""
+"""The models that a study can name, and their settings: the [training.settings.NAME] tables."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -108,21 +108,28 @@ class VoteSettings(Section):
     """Add up the other models' flags, or their probabilities."""
 
 
-MODELS: dict[str, tuple[str, type[Section]]] = {
-    "lasso": ("LASSO", LassoSettings),
-    "rf": ("Random forest", ForestSettings),
-    "gbm": ("Gradient boosting", BoostingSettings),
-    "xgb": ("XGBoost", XGBoostSettings),
-    "logistic": ("Logistic regression", LinearSettings),
-    "linear_svm": ("Linear SVM", LinearSettings),
-    "rbf_svm": ("Kernel SVM", KernelSettings),
-    "complement_nb": ("Complement naive Bayes", CountBayesSettings),
-    "bernoulli_nb": ("Bernoulli naive Bayes", CountBayesSettings),
-    "gaussian_nb": ("Gaussian naive Bayes", GaussianBayesSettings),
-    "adtree": ("ADTree", ADTreeSettings),
-    "cnn": ("CNN", CNNSettings),
-    "vote": ("Vote", VoteSettings),
+class Model(NamedTuple):
+    title: str
+    settings: type[Section]
+    learner: str | None
+    """Its class in `models/learners/`. A study is read without importing any."""
+
+
+MODELS = {
+    "lasso": Model("LASSO", LassoSettings, "lasso:LassoLearner"),
+    "rf": Model("Random forest", ForestSettings, "forest:ForestLearner"),
+    "gbm": Model("Gradient boosting", BoostingSettings, "boosting:BoostingLearner"),
+    "xgb": Model("XGBoost", XGBoostSettings, "xgb:XGBoostLearner"),
+    "logistic": Model("Logistic regression", LinearSettings, "linear:LogisticLearner"),
+    "linear_svm": Model("Linear SVM", LinearSettings, "linear:LinearSVMLearner"),
+    "rbf_svm": Model("Kernel SVM", KernelSettings, "rbf:KernelLearner"),
+    "complement_nb": Model("Complement naive Bayes", CountBayesSettings, "bayes:ComplementLearner"),
+    "bernoulli_nb": Model("Bernoulli naive Bayes", CountBayesSettings, "bayes:BernoulliLearner"),
+    "gaussian_nb": Model("Gaussian naive Bayes", GaussianBayesSettings, "bayes:GaussianLearner"),
+    "adtree": Model("ADTree", ADTreeSettings, "adtree:ADTreeLearner"),
+    "cnn": Model("CNN", CNNSettings, "cnn.learner:CNNLearner"),
+    "vote": Model("Vote", VoteSettings, None),
 }
-"""Each model's name in a study, with its title and its settings."""
-TITLES = {name: title for name, (title, _) in MODELS.items()}
-SETTINGS = {name: section for name, (_, section) in MODELS.items()}
+"""Every model, by its name in a study."""
+TITLES = {name: model.title for name, model in MODELS.items()}
+SETTINGS = {name: model.settings for name, model in MODELS.items()}

@@ -21,7 +21,7 @@ from omopfeat.features.build import build_matrices, plan_counts
 from omopfeat.features.matrix import FeatureMatrix
 from omopfeat.files.private import private_file
 from omopfeat.findings import Finding
-from omopfeat.models.adtree import ADTree
+from omopfeat.models.learners.adtree import ADTree
 from omopfeat.progress import step
 from omopfeat.results.discoveries import Discovered, shaped, store_discovery
 from omopfeat.results.runs import check_writable

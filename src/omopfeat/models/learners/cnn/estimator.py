@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats
 from omopfeat.extras import require_extra
-from omopfeat.models.cnn.codes import lay_out
-from omopfeat.models.cnn.importance import auroc_losses
+from omopfeat.models.learners.cnn.codes import lay_out
+from omopfeat.models.learners.cnn.importance import auroc_losses
 from omopfeat.study.cnn import CNNSettings
 
 _BATCH = 4096  # rows
@@ -23,7 +23,7 @@ _BATCH = 4096  # rows
 def require_torch(device: str) -> None:
     """Refuse at once if PyTorch, or the GPU that is asked for, is missing."""
     require_extra("torch", "Training the CNN")
-    from omopfeat.models.cnn.network import require_device
+    from omopfeat.models.learners.cnn.network import require_device
 
     require_device(device)
 
@@ -51,7 +51,7 @@ class CNN(ClassifierMixin, BaseEstimator):
         """Rows with the same value in `groups`, such as a person's, are held out together."""
         settings = self.settings or CNNSettings()
         require_torch(settings.device)
-        from omopfeat.models.cnn.network import Network, train
+        from omopfeat.models.learners.cnn.network import Network, train
 
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
         self.classes_ = np.unique(y)

@@ -10,8 +10,8 @@ from scipy import sparse
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats, Positions
 from omopfeat.evaluation.univariate import crude_odds
-from omopfeat.models.cnn.step import OUTSIDE, POOL, Layout
 from omopfeat.models.inputs import demographic, in_grid
+from omopfeat.models.learners.cnn.step import OUTSIDE, POOL, Layout
 from omopfeat.study.cnn import CNNSettings
 
 MAX_BINS = 10_000

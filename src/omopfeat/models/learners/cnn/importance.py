@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import sparse
 
 from omopfeat.evaluation.splits import Flags, Floats
-from omopfeat.models.cnn.codes import Codes
-from omopfeat.models.cnn.step import OUTSIDE, POOL, Convolution
+from omopfeat.models.learners.cnn.codes import Codes
+from omopfeat.models.learners.cnn.step import OUTSIDE, POOL, Convolution
 from omopfeat.models.workers import check_stop
 
 

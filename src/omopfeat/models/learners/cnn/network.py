@@ -16,8 +16,8 @@ from torch.nn import functional
 from omopfeat.errors import InputError
 from omopfeat.evaluation.splits import Flags, Floats, Positions
 from omopfeat.extras import one_torch_thread
-from omopfeat.models.cnn.adadelta import Adadelta
-from omopfeat.models.cnn.step import POOL, Convolution, Layout
+from omopfeat.models.learners.cnn.adadelta import Adadelta
+from omopfeat.models.learners.cnn.step import POOL, Convolution, Layout
 from omopfeat.models.workers import check_stop
 from omopfeat.study.cnn import CNNSettings
 

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from omopfeat.evaluation.splits import Flags, Floats, Positions
 from omopfeat.features.matrix import FeatureMatrix
-from omopfeat.models.cnn.codes import Codes
-from omopfeat.models.cnn.estimator import CNN, require_torch
-from omopfeat.models.cnn.step import OUTSIDE
 from omopfeat.models.inputs import Inputs, demographic, in_grid
 from omopfeat.models.learner import Learner, Settings
+from omopfeat.models.learners.cnn.codes import Codes
+from omopfeat.models.learners.cnn.estimator import CNN, require_torch
+from omopfeat.models.learners.cnn.step import OUTSIDE
 from omopfeat.models.sample import Fit, Sample
 from omopfeat.study.cnn import CNNSettings
 from omopfeat.study.training import Training

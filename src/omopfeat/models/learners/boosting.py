@@ -1,13 +1,35 @@
-"""Gradient boosting for large cohorts, in which a tree's splits come from a sample of the rows."""
+"""Gradient boosting. In a large cohort, a tree's splits come from a sample of the rows."""
+
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse, special
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 from omopfeat.evaluation.splits import Flags
-from omopfeat.models.sample import Fit
+from omopfeat.models.learner import Learner, Settings
+from omopfeat.models.learners.scikit import tree_nodes
+from omopfeat.models.sample import Fit, Sample
 from omopfeat.models.steps import LEAF, Matrix, Trees
 from omopfeat.models.workers import check_stop
+
+
+class BoostingLearner(Learner):
+    grid: ClassVar = {"max_depth": [2, 3, 5], "n_estimators": [100, 300]}
+
+    def estimator(self, sample: Sample, settings: Settings, seed: int) -> Any:
+        its_own = {key: value for key, value in settings.items() if key != "max_draws"}
+        return GradientBoostingClassifier(**its_own, random_state=seed)
+
+    def fit(self, sample: Sample, settings: Settings, seed: int) -> Fit:
+        if settings["subsample"] * len(sample.y) > settings["max_draws"]:
+            return boost(sample.X, sample.y, seed, **settings)
+        model = self.estimator(sample, settings, seed)
+        model.fit(sample.X, sample.y, monitor=lambda *_: check_stop())
+        trees = [tree_nodes(tree.tree_, model.learning_rate) for tree in model.estimators_[:, 0]]
+        prior = float(special.logit(sample.y.mean()))
+        return Fit((Trees.join(trees, prior),), model.feature_importances_)
 
 
 def boost(
