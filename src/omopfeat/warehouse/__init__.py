@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from omopfeat.errors import InputError
 from omopfeat.extras import require_extra
-from omopfeat.warehouse.session import Cluster, Database, Lookup, Session, concurrently
+from omopfeat.warehouse.session import (
+    Cluster,
+    Database,
+    Lookup,
+    ResultsDatabase,
+    Session,
+    concurrently,
+)
 from omopfeat.warehouse.templates import Query, Sql, identifier
 
 if TYPE_CHECKING:
@@ -37,11 +44,11 @@ class Warehouse:
     database: Database
     cdm_schema: str | None
     vocab_schema: str | None
-    results_database: Database | None
+    results_database: ResultsDatabase | None
     results_schema: str
 
     @property
-    def results(self) -> Database:
+    def results(self) -> ResultsDatabase:
         if self.results_database is None:
             raise InputError(
                 "Spark has no transactions, so runs and publications are recorded in another "
@@ -82,10 +89,8 @@ def connect(
         results = _database(os.fspath(results_db), connections, statement_timeout)
     if isinstance(db, str | os.PathLike) and not _is_spark(db):
         database = _database(os.fspath(db), connections, statement_timeout)
-        results = results or database
-    else:
-        database = _spark(db, connections)
-    return Warehouse(database, cdm_schema, vocab_schema, results, results_schema)
+        return Warehouse(database, cdm_schema, vocab_schema, results or database, results_schema)
+    return Warehouse(_spark(db, connections), cdm_schema, vocab_schema, results, results_schema)
 
 
 def _is_spark(db: object) -> bool:
@@ -106,7 +111,7 @@ def _spark(db: Any, connections: int) -> Database:
     return Spark(db, connections)
 
 
-def _database(address: str, connections: int, statement_timeout: float | None) -> Database:
+def _database(address: str, connections: int, statement_timeout: float | None) -> ResultsDatabase:
     """Choose the engine. No message quotes the address, which may hold a password."""
     scheme, is_url, rest = address.partition("://")
     engine = scheme.partition("+")[0].lower() if is_url else None

@@ -96,6 +96,10 @@ class Database(Protocol):
     def writing(self) -> AbstractContextManager[Session]:
         """A session that commits all of its changes, or none if an exception ends it."""
 
+
+class ResultsDatabase(Database, Protocol):
+    """A database with transactions, which can hold a results schema."""
+
     def migrating(self, schema: str) -> AbstractContextManager["sqlalchemy.Connection"]:
         """A transaction for Alembic, in which bare table names belong to `schema`."""
 

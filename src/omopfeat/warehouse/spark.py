@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import reduce
-from typing import Any, NoReturn
+from typing import Any
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -48,9 +48,6 @@ class Spark:
 
     def writing(self) -> AbstractContextManager["ClusterSession"]:
         return self.reading()
-
-    def migrating(self, schema: str) -> NoReturn:
-        raise NotImplementedError("Spark holds no results schema.")
 
     @contextmanager
     def reading(self) -> Iterator["ClusterSession"]:
