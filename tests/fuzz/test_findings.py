@@ -207,6 +207,12 @@ def sheet(rows, texts=("person_id",), last="A"):
     )
 
 
+def sheets(count):
+    parts = workbook()
+    listed = re.sub(rb"<sheet [^>]*>", lambda one: one[0] * count, parts["xl/workbook.xml"])
+    return packed(parts | {"xl/workbook.xml": listed})
+
+
 def repeated(text, times):
     values = pa.DictionaryArray.from_arrays(np.zeros(times, np.int32), [text])
     return parquet(pa.table({"person_id": values}), store_schema=False)
@@ -236,6 +242,7 @@ def repeated(text, times):
             lambda: parquet(pa.table([[1], [2]], ["person_id", "person_id"])),
             "2 columns called 'person_id'",
         ),
+        "many sheets": (lambda: sheets(10_000), "over 1,000 sheets"),
     }
 )
 def test_tables(told, monkeypatch, make, message):

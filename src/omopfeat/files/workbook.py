@@ -17,6 +17,7 @@ from omopfeat.files.numbers import EXACT_DIGITS
 
 MAX_UNPACKED_BYTES = 1000 * MEGABYTE
 MAX_CELLS = 50_000_000  # about as many as that much XML can spell out
+MAX_SHEETS = 1000
 _LAST_ROW = 1_048_576
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
@@ -24,6 +25,7 @@ _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 def read_workbook(data: bytes, path: Path, required: Required, sheet: str | None) -> Grid:
     """The named sheet, or else the only visible one that has the required columns."""
     import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -34,6 +36,11 @@ def read_workbook(data: bytes, path: Path, required: Required, sheet: str | None
                 )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it drops
+            index = ExcelReader(io.BytesIO(data), keep_links=False)
+            index.read_manifest()
+            index.read_workbook()
+            if len(index.parser.sheets) > MAX_SHEETS:
+                raise InputError(f"{path} has over {MAX_SHEETS:,} sheets. Save one as CSV.")
             book = openpyxl.load_workbook(
                 io.BytesIO(data), read_only=True, data_only=True, keep_links=False
             )
