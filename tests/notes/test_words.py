@@ -225,8 +225,10 @@ def test_another_sites_label_is_hidden_from_a_model_that_it_judges(trained):
     ],
 )
 def test_test_folds_refuses_what_would_be_learned_from_everyone(trained, settings):
-    with pytest.raises(InputError, match="or remove test_folds"):
-        omopfeat.run(note_study(TRAINING + "test_folds = 2", **settings), trained[0])
+    study = note_study(TRAINING + "test_folds = 2", **settings)
+    with pytest.raises(InputError, match="or remove test_folds") as refusal:
+        omopfeat.run(study, trained[0])
+    assert omopfeat.check(trained[0], study).study.problem == str(refusal.value)
 
 
 def test_with_test_folds_a_round_takes_its_words_from_its_own_training_people(new_db):

@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import sparse
 
 from omopfeat.cdm.reader import Cdm
-from omopfeat.errors import InputError
 from omopfeat.features.matrix import FeatureMatrix, no_features
 from omopfeat.features.normalisation import divide, divisors
 from omopfeat.features.notes.extraction import tally_notes
@@ -15,7 +14,7 @@ from omopfeat.features.notes.tally import Tally, ones
 from omopfeat.features.plan import Plan
 from omopfeat.findings import Finding
 from omopfeat.study import Study
-from omopfeat.study.notes import KINDS, LEVEL_KINDS, NOTE_DOMAIN, PATTERN_KIND, WORD_KINDS
+from omopfeat.study.notes import KINDS, NOTE_DOMAIN, WORD_KINDS
 
 
 def note_features(
@@ -26,8 +25,6 @@ def note_features(
     if not counting.notes.study.reads_notes:
         return {}
     plan, settings, wanted = counting.notes, study.notes, None
-    if study.training.test_folds and plan.learned.training is not None:
-        _refuse_learning_from_everyone(study)
     kinds = [kind for kind in KINDS if kind in settings.kinds]
     if counting.wanted is not None:
         wanted = {key for domain, key in counting.wanted if domain == NOTE_DOMAIN}
@@ -51,28 +48,6 @@ def note_features(
     )
     del parts
     return _by_window(cdm, study, rows, counting, listed, found)
-
-
-def _refuse_learning_from_everyone(study: Study) -> None:
-    """Features are counted once for all the test folds, so nothing here may depend on who is in
-    one. Each round drops the words that fewer than `min_cell_count` of its own training people
-    have, which covers any `min_people` up to that."""
-    settings, least = study.notes, study.min_cell_count
-    if settings.spelling:
-        learned, fix = "notes.spelling learns its groups", "Remove it"
-    elif levels := [kind for kind in settings.kinds if kind in LEVEL_KINDS]:
-        learned, fix = f"The kind {levels[0]!r} learns its hierarchy", 'Use "entity" for the levels'
-    elif PATTERN_KIND in settings.kinds:
-        learned, fix = f"The kind {PATTERN_KIND!r} learns its phrases", 'Use "bigram" in its place'
-    elif settings.min_people > least and set(settings.kinds) & set(WORD_KINDS):
-        learned = "notes.min_people learns which words to keep"
-        fix = f"Set it to at most min_cell_count ({least})"
-    else:
-        return
-    raise InputError(
-        f"{learned} from the training people, and with test_folds they are tested too. {fix}, or "
-        "remove test_folds."
-    )
 
 
 def _in_windows(
