@@ -5,11 +5,7 @@
 WITH codings AS (
     SELECT {{ m.coding(changeover) }} AS coding, t.concept_id, t.source_concept_id,
         COUNT(*) AS records
-    FROM {{ m.coded_events(cdm, domain) }} AS t
-{% if of_people %}
-    {# With IN, PostgreSQL would take any number of people for 200, and so never scan the table. #}
-    JOIN {{ given('people') }} AS people ON people.person_id = t.person_id
-{% endif %}
+    FROM {{ m.of_people(m.coded_events(cdm, domain), given, way) }} AS t
     WHERE t.event_date IS NOT NULL AND (
         {{ db.one_of('t.concept_id' | safe, concept_ids) }}
         OR {{ db.one_of('t.source_concept_id' | safe, concept_ids) }}
@@ -25,7 +21,8 @@ WITH codings AS (
     SELECT c.concept_id, MIN(c.vocabulary_id) AS vocabulary_id, MIN(c.concept_name) AS name
     FROM {{ concept }} AS c
     WHERE c.concept_id <> 0 AND c.concept_id IN (
-        SELECT concept_id FROM codings UNION SELECT source_concept_id FROM codings
+        {# With UNION, PostgreSQL would expect so many that it read all concepts. #}
+        SELECT concept_id FROM codings UNION ALL SELECT source_concept_id FROM codings
     )
     GROUP BY c.concept_id
 )

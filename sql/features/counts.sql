@@ -34,11 +34,11 @@ FROM (
         CAST({{ lab.level(levels, with_ranges) }} AS BIGINT) AS level,
 {% endif %}
         {{ m.day_of('t.event_date') }} AS day
-    FROM {{ entries }} {{ events }} AS t
+    FROM {{ db.events_of(entries, events) }}
 {% if with_ranges %}
     {{ lab.join_ranges(given('ranges')) }}
 {% endif %}
-    WHERE t.person_id = e.person_id AND {{ m.in_spans(spans) }}
+    WHERE {{ m.in_spans(spans) }}
 {% if excluded %}
         AND NOT {{ m.is_matched(excluded) }}
 {% endif %}

@@ -4,9 +4,8 @@
 WITH alike AS (
     SELECT t.concept_id, t.source_concept_id, t.source_value, COUNT(*) AS records,
         MIN(t.value_as_number) AS value_as_number, MIN(t.event_date) AS event_date
-    FROM {{ m.coded_events(cdm, domain) }} AS t
+    FROM {{ m.of_people(m.coded_events(cdm, domain), given, way) }} AS t
     WHERE t.event_date IS NOT NULL
-        AND {{ m.of_people(given, are_many) }}
     GROUP BY t.concept_id, t.source_concept_id, t.source_value, t.value_as_number IS NULL
 {% if changeover %}
         , t.event_date >= {{ changeover }}
@@ -15,7 +14,8 @@ WITH alike AS (
     SELECT c.concept_id, MIN(c.vocabulary_id) AS vocabulary_id, MIN(c.concept_code) AS code
     FROM {{ cdm.table('concept', 'concept_id', 'vocabulary_id', 'concept_code') }} AS c
     WHERE c.concept_id <> 0 AND c.concept_id IN (
-        SELECT concept_id FROM alike UNION SELECT source_concept_id FROM alike
+        {# With UNION, PostgreSQL would expect so many that it read all concepts. #}
+        SELECT concept_id FROM alike UNION ALL SELECT source_concept_id FROM alike
     )
     GROUP BY c.concept_id
 )

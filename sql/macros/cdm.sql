@@ -70,10 +70,16 @@ CASE WHEN {{ date }} > DATE '9999-12-31' THEN DATE '9999-12-31' ELSE {{ date }} 
 {%- if until %} AS dated WHERE event_date <= {{ until }}){% endif %}
 {%- endmacro %}
 
-{# Whether the row t is of one of the given people. With COALESCE it is a hash look-up in a scan. #}
-{% macro of_people(given, are_many) -%}
-{% set is_given %}t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people){% endset %}
-{% if are_many %}COALESCE({{ is_given }}, FALSE){% else %}{{ is_given }}{% endif %}
+{# The rows of the given people, found in a way that `cdm.people.among` chooses; or of "everyone". #}
+{% macro of_people(relation, given, way) -%}
+(SELECT t.* FROM {{ relation }} AS t
+{% if way == 'join' %}
+    JOIN {{ given('people') }} AS people ON people.person_id = t.person_id
+{%- elif way == 'look up' %}
+    WHERE t.person_id IN (SELECT person_id FROM {{ given('people') }} AS people)
+{%- elif way == 'sift' %}
+    WHERE {{ db.sifted('t.person_id' | safe, given('people')) }}
+{%- endif %})
 {%- endmacro %}
 
 {# Whether the event t lies in any window of the entry e. #}

@@ -18,6 +18,11 @@
 starts_with({{ text }}, {{ prefix }})
 {%- endmacro %}
 
+{# A range of ids, which may hold any number of rows. #}
+{% macro between(first, last) -%}
+BETWEEN {{ first }} AND {{ last }}
+{%- endmacro %}
+
 {# Whether a value is among some ids, or some texts. There may be any number of them. #}
 {% macro one_of(value, items) -%}
 {{ value }} IN ({{ items }})
@@ -28,9 +33,13 @@ starts_with({{ text }}, {{ prefix }})
 CASE{% for edge in edges %} WHEN {{ value }} < {{ edge }} THEN {{ choices[loop.index0] }}{% endfor %} ELSE {{ choices[-1] }} END
 {%- endmacro %}
 
-{# Runs a query that groups by the entry e. It puts `entries` ahead of its own table, and `entry`
-   ahead of its own keys. #}
+{# Runs a query that groups by the entry e. It reads from `events_of` the `entries`, and puts
+   `entry` ahead of its own keys. #}
 {% macro per_entry(all_entries, columns, indexed) -%}
-{% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
-{{ caller(entries, 'entry, ' | safe) }}
+{{ caller(all_entries, 'entry, ' | safe) }}
+{%- endmacro %}
+
+{# Each entry e with its person's events t. #}
+{% macro events_of(entries, events) -%}
+{{ entries }} AS e JOIN {{ events }} AS t ON t.person_id = e.person_id
 {%- endmacro %}

@@ -19,6 +19,12 @@ CASE WHEN {{ text }} ~ '^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})
 generate_series({{ first }}, {{ last }})
 {%- endmacro %}
 
+{# Ids come in clumps. Shown the bounds, the planner can take a full range for one row, and then join
+   it in a nested loop. #}
+{% macro between(first, last) -%}
+BETWEEN (SELECT {{ first }}) AND (SELECT {{ last }})
+{%- endmacro %}
+
 {# A long list of ids goes as one text, since each literal takes time to parse and plan. COALESCE
    keeps it a hash table that is built once, where a join could be repeated for each entry. #}
 {% macro one_of(value, items) -%}
@@ -40,8 +46,8 @@ COALESCE({% if edges[1:] %}(
         {%+ endif %}CASE WHEN {{ value }} < {{ edges[0] }} THEN {{ choices[0] }} ELSE {{ choices[-1] }} END)
 {%- endmacro %}
 
-{# Runs a query that groups by the entry e. It puts `entries` ahead of its own table, and `entry`
-   ahead of its own keys.
+{# Runs a query that groups by the entry e. It reads from `events_of` the `entries`, and puts
+   `entry` ahead of its own keys.
    Each entry's rows come back as one packed value, which is far quicker to fetch. With an index,
    grouping one entry at a time keeps the work in cache; without one, that would be quadratic. #}
 {% macro per_entry(all_entries, columns, indexed) -%}
@@ -55,18 +61,33 @@ FROM {{ all_entries }} AS e
 CROSS JOIN LATERAL (
     SELECT {{ packed }} AS packed
     FROM (
-{{ caller('' | safe, '' | safe) }}
+{{ caller(none, '' | safe) }}
     ) AS g
 ) AS p
 WHERE p.packed IS NOT NULL
 {% else %}
-{% set entries %}{{ all_entries }} AS e CROSS JOIN{% endset %}
 SELECT g.entry, {{ packed }} AS packed
 FROM (
-{{ caller(entries, 'entry, ' | safe) }}
+{{ caller(all_entries, 'entry, ' | safe) }}
 ) AS g
 GROUP BY g.entry
 {% endif %}
+{%- endmacro %}
+
+{# Whether a person is one of a relation's. COALESCE makes it a hash look-up in a scan. #}
+{% macro sifted(person_id, people) -%}
+COALESCE({{ person_id }} IN (SELECT person_id FROM {{ people }} AS people), FALSE)
+{%- endmacro %}
+
+{# Each entry e with its person's events t. The planner has no statistics of the entries. Where it
+   scans the table, it would put all of that in a hash table, were it not sifted first. #}
+{% macro events_of(entries, events) -%}
+{% if entries is none -%}
+(SELECT * FROM {{ events }} AS t WHERE t.person_id = e.person_id) AS t
+{%- else -%}
+{{ plain.events_of(entries, events) }}
+    AND {{ sifted('t.person_id' | safe, entries) }}
+{%- endif %}
 {%- endmacro %}
 
 {# The rest is for engines that hold a results schema. #}

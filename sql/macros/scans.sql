@@ -7,13 +7,13 @@
 
 {# FROM and WHERE. A record comes once for each feature, since no link is listed twice. #}
 {% macro records(cdm, scan, entries, given) -%}
-FROM {{ entries }} {{ cdm.events(scan.domain, *scan.columns) }} AS t
+FROM {{ db.events_of(entries, cdm.events(scan.domain, *scan.columns)) }}
 {% if scan.by_coding %}
     JOIN {{ given(scan.name) }} AS k ON k.coding = {{ m.coding(scan.changeover) }}
         AND k.concept_id = COALESCE(t.concept_id, 0)
 {% elif scan.links is not none %}
     JOIN {{ given(scan.name) }} AS k ON k.concept_id = t.concept_id
 {% endif %}
-    WHERE t.person_id = e.person_id
+    WHERE TRUE
 {%- for matched in scan.without %} AND NOT {{ m.is_matched(matched) }}{% endfor %}
 {%- endmacro %}

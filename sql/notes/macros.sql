@@ -1,4 +1,5 @@
 {# What the queries on notes share. #}
+{% import 'macros/vocabulary.sql' as v %}
 
 {# Whether the note t is of one of the types: by a concept of its type or class, or by a name. #}
 {% macro of_type(types) -%}
@@ -22,7 +23,7 @@ MD5(COALESCE(t.note_text, ''))
 {% macro nameable(cdm, domains, first_local) -%}
 (SELECT c.concept_id, c.concept_name, c.domain_id, COALESCE(c.standard_concept, '') = 'S' AS standard
     FROM {{ cdm.table('concept', 'concept_id', 'concept_name', 'domain_id', 'concept_class_id', 'standard_concept', 'invalid_reason') }} AS c
-    WHERE c.domain_id IN ({{ domains }}) AND COALESCE(c.invalid_reason, '') = ''
+    WHERE c.domain_id IN ({{ domains }}) AND {{ v.is_valid('c.invalid_reason' | safe) }}
         AND (c.standard_concept = 'S' OR c.concept_id >= {{ first_local }} OR c.concept_id < 0
             OR c.domain_id = 'Drug' AND (c.standard_concept = 'C' OR c.concept_class_id = 'Brand Name'))
         AND (c.domain_id <> 'Drug' OR COALESCE(c.concept_class_id, '') = 'Ingredient'

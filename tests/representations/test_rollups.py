@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 import omopfeat
+from omopfeat.cdm import people
 from omopfeat.cdm.icd import ranges_of
 from omopfeat.errors import InputError
 from omopfeat.features import counts
@@ -47,8 +48,10 @@ def test_all_levels_together_equal_the_reference(site, monkeypatch, count, depth
         assert set(matrix.columns["kind"]) == set(ROLLUPS)
 
 
-@pytest.mark.parametrize("others", [1, 20])  # PostgreSQL scans for many, and looks up a few
-def test_only_the_cohorts_records_are_linked(db, others):
+# PostgreSQL scans for many people, looks up a few, and joins too many to hash.
+@pytest.mark.parametrize(("others", "hashed"), [(1, 1), (20, 1), (1, 0)])
+def test_only_the_cohorts_records_are_linked(db, monkeypatch, others, hashed):
+    monkeypatch.setattr(people, "MOST_HASHED", hashed)
     events = [event("condition", 1, 13, 0, "C53.0")]
     events += [event("condition", 2 + n, 11, 0, "E8788") for n in range(others)]  # or an error
     warehouse = write_site(db, events)

@@ -186,7 +186,8 @@ def _codings(
         ),
         "source_values": sorted({value for side in lists for value in side.source_values}),
         "changeover": study.icd.changeover,
-        "of_people": people is not None,
+        # Few rows are candidates, so on every engine they are best joined to the people.
+        "way": "everyone" if people is None else "join",
     }
     given = {} if people is None else given_people(people)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.codings import Coding, IcdReader
-from omopfeat.cdm.people import are_many, given_people
+from omopfeat.cdm.people import among
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.study.codes import ICD_SHAPES, Icd, IcdSystem
@@ -38,16 +38,15 @@ class IcdCoding:
 
 def icd_codings(cdm: Cdm, site: Icd, people: ArrayLike) -> list[IcdCoding]:
     """The ICD-coded records of some people, from every event table."""
-    given = given_people(people)
+    fetch = among(cdm, people)
     values = {
-        "are_many": are_many(cdm, given),
         "changeover": site.changeover,
         "vocabularies": list(vocabulary.ICD_VOCABULARIES),
         "shape": f"^({'|'.join(ICD_SHAPES.values())})",  # the reader decides what may follow
     }
 
     def scan(domain: Domain) -> list[tuple[Coding, str]]:
-        rows = cdm.fetch("features/icd_codings.sql", given, domain=domain, **values).to_pylist()
+        rows = fetch("features/icd_codings.sql", domain=domain, **values).to_pylist()
         unnamed = {"name": None, "source_name": None}
         return [(Coding.from_row(domain.name, row | unnamed), row["category"]) for row in rows]
 

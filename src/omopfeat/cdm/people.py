@@ -1,6 +1,7 @@
 """People and entries as parameters of a query, and what the CDM says of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from omopfeat.cdm.reader import Cdm
 
-SCAN_RATIO = 4
+SCAN_RATIO = 8
 """A scan may read this many times the rows that it needs."""
 MOST_HASHED = 1_000_000
 """The ids that are sure to fit in `work_mem`. PostgreSQL would search more of them row by row."""
@@ -20,17 +21,18 @@ def given_people(people: ArrayLike) -> dict[str, pa.Table]:
     return {"people": pa.table({"person_id": pd.unique(np.sort(np.asarray(people, np.int64)))})}
 
 
-def are_many(cdm: Cdm, people: Mapping[str, pa.Table]) -> bool:
-    """Whether PostgreSQL had better scan a table than look up each of the `given_people`.
+def among(cdm: Cdm, people: ArrayLike) -> Callable[..., pa.Table]:
+    """`cdm.fetch` for templates that read the rows of some people with `of_people`.
 
-    Its planner takes any number of them for 200. The other engines always scan.
+    PostgreSQL's planner takes any number of given people for 200, so the way is chosen here.
     """
-    count = len(people["people"])
-    if cdm.session.engine != "postgres" or count > MOST_HASHED:
-        return False
-    most = SCAN_RATIO * count
-    person = cdm.table("person", "person_id")
-    return bool(cdm.fetch("check/rows.sql", table=person, most=most)["n"][0].as_py() < most)
+    given = given_people(people)
+    count, way = len(given["people"]), "join"
+    if cdm.session.engine == "postgres" and count <= MOST_HASHED:
+        person, most = cdm.table("person", "person_id"), SCAN_RATIO * count
+        are_few = cdm.fetch("check/rows.sql", table=person, most=most)["n"][0].as_py() >= most
+        way = "look up" if are_few else "sift"
+    return partial(cdm.fetch, given=given, way=way)
 
 
 def given_entries(rows: pd.DataFrame) -> dict[str, pa.Table]:

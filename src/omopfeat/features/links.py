@@ -10,7 +10,7 @@ from omopfeat.cdm import hierarchies, vocabulary
 from omopfeat.cdm.codesets import Matched
 from omopfeat.cdm.hierarchies import Hierarchy
 from omopfeat.cdm.icd import SYSTEM_NAMES, IcdCoding, icd_codings
-from omopfeat.cdm.people import are_many, given_people
+from omopfeat.cdm.people import among
 from omopfeat.cdm.reader import Cdm
 from omopfeat.features.counts import Counting
 from omopfeat.features.matrix import COLUMN_TYPES
@@ -30,14 +30,13 @@ class Linker:
     def __init__(self, cdm: Cdm, site: Icd, rows: pd.DataFrame, counting: Counting) -> None:
         self._cdm, self._site, self._counting = cdm, site, counting
         self._people = rows["person_id"]
+        self._fetch = among(cdm, self._people)
         self._used: dict[str, dict[int, int]] = {}
 
     def used(self, table: str) -> dict[int, int]:
         """The number of records of each concept that the ontology filter keeps."""
         if table not in self._used:
-            given = given_people(self._people)
-            values = {"domain": DOMAINS[table], "are_many": are_many(self._cdm, given)}
-            rows = self._cdm.fetch("features/used_concepts.sql", given, **values)
+            rows = self._fetch("features/used_concepts.sql", domain=DOMAINS[table])
             pairs = zip(*rows.to_pydict().values(), strict=True)
             self._used[table] = {concept: n for concept, n in pairs if self._keeps(concept)}
         return self._used[table]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from omopfeat.cdm.people import given_people
+from omopfeat.cdm.people import among
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.features.learned import Learned
@@ -28,7 +28,7 @@ def fallback_ranges(cdm: Cdm, settings: Features, learned: Learned) -> pd.DataFr
     if settings.fallback_ranges == "percentile":
         with step("Finding lab percentiles"):
             values = {"domain": DOMAINS["measurement"], "fewest_people": learned.fewest_people}
-            found = cdm.fetch("features/percentiles.sql", given_people(learned.people), **values)
+            found = among(cdm, learned.people)("features/percentiles.sql", **values)
         ranges = found.to_pandas().astype(TYPES)
         # Engines interpolate differently in the last bit, which could move a value across a bound.
         for bound in ("low", "high"):
