@@ -223,13 +223,18 @@ def chunk_bounds(cdm: Cdm, domains: Sequence[Domain], entries: int) -> list[tupl
     workers, smallest = cdm.session.workers, SMALLEST_CHUNK
     if any(_has_index(cdm, domain) for domain in domains):
         smallest = min(smallest, SMALLEST_INDEXED_CHUNK)
-    rounds = entries / CHUNK_ENTRIES / workers
-    if rounds > 1 and Lookup.SCAN in map(cdm.lookup, domains):
-        rounds = entries / SCANNING_CHUNK_ENTRIES / workers
-    chunks = min(math.ceil(rounds) * workers, math.ceil(entries / smallest))
-    if isinstance(cdm.session, Cluster):  # one query fills it
-        chunks = math.ceil(entries / SCANNING_CHUNK_ENTRIES)
+    size = CHUNK_ENTRIES
+    if isinstance(cdm.session, Cluster) or (entries > size and is_scanned(cdm, domains)):
+        size = SCANNING_CHUNK_ENTRIES
+        if cdm.session.engine != "postgres":  # one query fills the cores
+            workers = 1
+    chunks = min(math.ceil(entries / size / workers) * workers, math.ceil(entries / smallest))
     return list(pairwise(entries * part // chunks for part in range(chunks + 1)))
+
+
+def is_scanned(cdm: Cdm, domains: Sequence[Domain]) -> bool:
+    """Whether each chunk of entries costs a scan of some whole table."""
+    return Lookup.SCAN in map(cdm.lookup, domains)
 
 
 def _has_index(cdm: Cdm, domain: Domain) -> bool:

@@ -16,6 +16,7 @@ from omopfeat.cohorts.entries import KEY
 from omopfeat.evaluation.splits import Floats
 from omopfeat.features.aligned import align, entries_having, narrow
 from omopfeat.features.build import build_matrices, plan_counts, table_of
+from omopfeat.features.counts import SCANNING_CHUNK_ENTRIES, is_scanned
 from omopfeat.features.learned import Learned, exchanged, local_ids
 from omopfeat.features.matrix import complete
 from omopfeat.features.notes.vocabulary import hidden_concepts
@@ -73,13 +74,11 @@ class Scorer:
             )
             cdm.note(Finding("warning", "model", message))
 
-    def batches(self, rows: pd.DataFrame, size: int = BATCH_ENTRIES) -> Iterator[Batch]:
+    def batches(self, rows: pd.DataFrame, size: int | None = None) -> Iterator[Batch]:
         """Score entries that are sorted by `person_id` and `index_date`, in their order."""
         cdm, model = self.cdm, self.model
         plan = self._plan(rows)
-        if self.study.reads_notes:
-            size = min(size, BATCH_ENTRIES_WITH_NOTES)
-        for entries in in_batches(cdm, rows, size, "Scoring"):
+        for entries in in_batches(cdm, rows, size or self._batch_size(rows, plan), "Scoring"):
             X = align(build_matrices(cdm, self.study, entries, plan)[model.window], model.columns)
             yield Batch(entries, X, model.predict(X))
 
@@ -113,6 +112,13 @@ class Scorer:
         training = self.run_entries.loc[is_learned, key].drop_duplicates()
         found = rows[key].merge(training.astype(rows[key].dtypes), how="left", indicator=True)
         return pd.Series((found["_merge"] == "both").to_numpy(), rows.index, "boolean")
+
+    def _batch_size(self, rows: pd.DataFrame, plan: Plan) -> int:
+        if self.study.reads_notes:
+            return BATCH_ENTRIES_WITH_NOTES
+        if len(rows) > BATCH_ENTRIES and is_scanned(self.cdm, plan.tables):
+            return SCANNING_CHUNK_ENTRIES
+        return BATCH_ENTRIES
 
     def _plan(self, rows: pd.DataFrame) -> Plan:
         cdm, study = self.cdm, self.study
