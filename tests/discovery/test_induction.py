@@ -82,6 +82,12 @@ def test_exported_expressions_stop_where_sentences_end():
         assert sum(bool(re.search(row["regex"], t)) for t in texts) == row["people"], pattern
 
 
+def test_words_that_meet_at_a_break_leave_the_expressions_of_longer_phrases():
+    texts = ["left lung mass"] * 4 + ["left\n\nlung clear", "fine", "well", "good"]
+    regex = scan(texts, np.arange(8) < 4).loc["left lung mass", "regex"]
+    assert [bool(re.search(regex, text)) for text in texts] == [True] * 4 + [False] * 4
+
+
 def test_phrases_that_point_opposite_ways_stay_apart():
     assert induced(["a big mass"], ["a small mass"]).empty
 

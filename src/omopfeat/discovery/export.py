@@ -120,10 +120,12 @@ def _across_sentences(
     if not suspects:
         return
     rows, paths = zip(*suspects, strict=True)
-    distinct, slot = np.unique(rows, return_inverse=True)
-    has = corpus.presence([patterns[row] for row in distinct])
     joined = _joined(corpus, gaps, breaks[np.isin(meetings, list(crossed))])
     which, at = joined.find(paths)
+    if not len(at):
+        return
+    distinct, slot = np.unique(rows, return_inverse=True)
+    has = corpus.presence([patterns[row] for row in distinct])
     lacks = np.flatnonzero(~np.asarray(has[slot[which], joined.person[at]]).ravel())
     lacks = lacks[np.argsort(at[lacks])]
     found = joined.note[at[lacks]], joined.start[at[lacks]], distinct[slot[which[lacks]]]
