@@ -8,7 +8,8 @@ To add a source of features:
 2. Get whatever it learns from `counting.learned.table(name, types, fit, needed)`. In a run, that
    calls `fit`, which may read the entries in `learned.training` and no others; `needed` then picks
    the rows that go into the chosen model's file. In scoring, the same call returns those rows.
-   With `test_folds`, `training` holds everyone, so `workflows/design.py` must refuse the source.
+   With `test_folds`, `training` holds everyone. If that would leak, as reading `label` would, have
+   `hold_out` in workflows/design.py refuse it.
 3. In scoring, `counting.wanted` lists the model's features, and the source may skip all others.
 4. Give features that hold words from notes the domain "note". Models then take only those that
    `min_cell_count` training people have, and their file says that it holds words. The source must

@@ -30,7 +30,6 @@ class Linker:
     def __init__(self, cdm: Cdm, site: Icd, rows: pd.DataFrame, counting: Counting) -> None:
         self._cdm, self._site, self._counting = cdm, site, counting
         self._people = rows["person_id"]
-        self._fetch = among(cdm, self._people)
         self._used: dict[str, dict[int, int]] = {}
 
     def used(self, table: str) -> dict[int, int]:
@@ -102,6 +101,10 @@ class Linker:
         features = links.drop_duplicates("feature").set_index("feature").sort_index()
         features = features.assign(level=None).astype(COLUMN_TYPES)
         return scans, features[[*COLUMN_TYPES, "kind", "group"]]
+
+    @cached_property
+    def _fetch(self) -> Callable[..., pa.Table]:
+        return among(self._cdm, self._people)
 
     @cached_property
     def _atc_codes(self) -> tuple[dict[int, set[str]], dict[str, str]]:
