@@ -1,4 +1,5 @@
 {# What Spark spells in its own way. The rest comes from plain.sql. #}
+{% import 'macros/plain.sql' as plain %}
 
 {% set TEXT = 'STRING' | safe %}
 {% set DOUBLE = 'DOUBLE' | safe %}
@@ -34,4 +35,13 @@ CASE WHEN NOT {{ matches(text, '[dDfF] *$') }} THEN TRY_CAST({{ text }} AS DOUBL
 {# In a select list, it repeats the row for each whole number from first to last. #}
 {% macro series(first, last) -%}
 explode(sequence({{ first }}, {{ last }}, 1))
+{%- endmacro %}
+
+{# A long list of ids goes as one text, since Spark takes minutes to plan many thousands. #}
+{% macro one_of(value, items) -%}
+{% if items | length <= 1000 or items | first is string -%}
+{{ plain.one_of(value, items) }}
+{%- else -%}
+{{ value }} IN (SELECT CAST(id AS BIGINT) FROM explode(split({{ items | join(',') }}, ',')) AS ids (id))
+{%- endif %}
 {%- endmacro %}

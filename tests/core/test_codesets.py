@@ -210,6 +210,7 @@ def test_a_code_that_finds_nothing_beside_ones_that_do_is_named(db):
     assert any(f.level == "warning" and "icd10 C97" in str(f) for f in result.findings)
 
 
+@every_engine
 def test_a_set_of_thousands_of_concepts_matches_as_a_short_one_does(db):
     events = [
         event("condition", 1, 10, 0),
@@ -219,7 +220,16 @@ def test_a_set_of_thousands_of_concepts_matches_as_a_short_one_does(db):
         event("condition", 5, None, 0),
     ]
     listed = [*range(10, 6_000, 2), 2_000_000_001]
-    assert flagged(db, f"concepts = {listed}", events) == {1, 2, 3}
+    events += [event("condition", 6, concept_id, 0) for concept_id in listed]
+    warehouse = write_tables(db, events, [{"person_id": person} for person in range(1, 7)])
+    study = make_study(
+        codes={"set": {"concepts": listed}},
+        baselines={"rule": {"codes": "set"}},
+        features={"domains": ["condition"], "exclude": ["set"]},
+    )
+    assert set(omopfeat.baseline(study, warehouse).flags["person_id"]) == {1, 2, 3, 6}
+    left = cells(omopfeat.build_features(study, warehouse)["all"])
+    assert left == {(4, "condition", "11", None): 1}
 
 
 @every_engine
