@@ -37,7 +37,7 @@ CASE WHEN NOT {{ matches(text, '[dDfF] *$') }} THEN TRY_CAST({{ text }} AS DOUBL
 explode(sequence({{ first }}, {{ last }}, 1))
 {%- endmacro %}
 
-{# A long list of ids goes as one text, since Spark takes minutes to plan many thousands. #}
+{# A long list of ids goes as one text, since Spark is slow with many thousands of literals. #}
 {% macro one_of(value, items) -%}
 {% if items | length <= 1000 or items | first is string -%}
 {{ plain.one_of(value, items) }}
