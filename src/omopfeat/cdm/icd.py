@@ -1,16 +1,16 @@
 """The ICD code of each record, and the category, section and chapter above it."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from numpy.typing import ArrayLike
+import pyarrow as pa
 
 from omopfeat.cdm import vocabulary
 from omopfeat.cdm.codings import Coding, IcdReader
-from omopfeat.cdm.people import among
 from omopfeat.cdm.reader import Cdm
 from omopfeat.errors import InputError
 from omopfeat.study.codes import ICD_SHAPES, Icd, IcdSystem
@@ -36,9 +36,8 @@ class IcdCoding:
     levels: dict[str, Node]
 
 
-def icd_codings(cdm: Cdm, site: Icd, people: ArrayLike) -> list[IcdCoding]:
-    """The ICD-coded records of some people, from every event table."""
-    fetch = among(cdm, people)
+def icd_codings(cdm: Cdm, site: Icd, fetch: Callable[..., pa.Table]) -> list[IcdCoding]:
+    """The ICD-coded records of some people, from every event table. `fetch` is `among` them."""
     values = {
         "changeover": site.changeover,
         "vocabularies": list(vocabulary.ICD_VOCABULARIES),

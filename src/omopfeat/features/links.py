@@ -42,7 +42,7 @@ class Linker:
 
     @cached_property
     def icd_codings(self) -> list[IcdCoding]:
-        found = icd_codings(self._cdm, self._site, self._people)
+        found = icd_codings(self._cdm, self._site, self._fetch)
         return [each for each in found if self._keeps(each.coding.concept_id)]
 
     def icd(self, level: str) -> pd.DataFrame:
